@@ -1,0 +1,70 @@
+# make demo   count a mosaic with nothing but Python (MOSAIC=file, or a simulated colony)
+# make test   build the environment with real QGIS, and run every check
+# make bench  time the product beside the paper's network
+# make accuracy  score the shipped model on real data
+# make zip    write dist/colonycount.zip for QGIS
+# make model  train the shipped model again
+
+PYTHON ?= python3
+ENV ?= $(CURDIR)/.env
+COLONYCOUNT_DATA ?= $(CURDIR)/../shared/data
+export COLONYCOUNT_DATA
+
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
+RUN = "$(CONDA)" run $(if $(filter %/conda,$(CONDA)),--no-capture-output) -p "$(ENV)"
+VENV_BIN = .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint bench accuracy zip model left-out-model screenshots environment
+
+demo: .venv/ready
+	$(VENV_BIN)/colonycount demo $(if $(MOSAIC),"$(MOSAIC)") $(if $(PIXEL_SIZE),--pixel-size "$(PIXEL_SIZE)") --out demo
+
+.venv/ready: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(VENV_BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+environment:
+	@test -n "$(CONDA)" || { echo "This needs micromamba, mamba or conda to install QGIS, and found none. See https://mamba.readthedocs.io"; exit 1; }
+	@cat environment.yml requirements*.txt | cmp -s - "$(ENV)/ready" || { \
+		rm -rf "$(ENV)" && "$(CONDA)" env create --yes --quiet -p "$(ENV)" -f environment.yml && \
+		$(RUN) python -m pip install --quiet -r requirements-dev.txt --editable . && \
+		cat environment.yml requirements*.txt > "$(ENV)/ready"; }
+
+lint: environment
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	mkdir -p .typing && ln -sfn .. .typing/colonycount
+	$(RUN) mypy
+
+test: lint
+	$(RUN) python -m pytest $(TESTS)
+
+bench: environment
+	$(RUN) python benchmarks/speed.py $(BENCH)
+
+accuracy: environment
+	$(RUN) python benchmarks/accuracy.py $(ACCURACY)
+
+zip:
+	$(PYTHON) tools/make_zip.py dist/colonycount.zip
+
+screenshots: environment
+	$(RUN) python tools/screenshots.py docs/images
+
+PENGUINS = $(COLONYCOUNT_DATA)/penguins
+CREDIT = Imagery by the British Antarctic Survey. Labels: Qian, Humphries, Trathan, Lowther and Donovan (2023), \
+doi:10.5061/dryad.8931zcrv8, CC0. Sea ice: marrs-lab/NPS_GlacierBay_Seal_Detections, CC BY 4.0. \
+Conifers: weecology/DeepForest, MIT.
+TRAIN = $(RUN) colonycount train --labels "$(PENGUINS)/labels.gpkg" --labelled-areas "$(PENGUINS)/labels.gpkg" \
+	--empty "$(COLONYCOUNT_DATA)/negatives" --from none --animal penguins --credit "$(CREDIT)" --seed 0
+
+LEFT_OUT = 07e_0014 01c_012 05c_0022 04d_010
+
+model: environment
+	$(TRAIN) "$(PENGUINS)"/*.tif --steps 44000 --out runs/penguins.ccmodel
+	cp runs/penguins.ccmodel resources/models/
+
+left-out-model: environment
+	$(TRAIN) $(filter-out $(LEFT_OUT:%=$(PENGUINS)/%.tif),$(sort $(wildcard $(PENGUINS)/*.tif))) --steps 16000 --out runs/left-out.ccmodel
+	cp runs/left-out.ccmodel benchmarks/

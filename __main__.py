@@ -1,0 +1,5 @@
+"""`python -m colonycount`."""
+
+from .cli.main import main
+
+main()

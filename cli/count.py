@@ -1,0 +1,101 @@
+"""`colonycount count`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..core.errors import ColonyCountError
+from ..core.events import Caution, part_of
+from . import options
+from .console import Console
+
+if TYPE_CHECKING:
+    from ..core.results import Result
+
+
+@click.command("count")
+@click.argument("mosaics", nargs=-1, required=True, type=options.FILE, metavar="MOSAIC...")
+@click.option("--zones", metavar="VECTOR", help="Polygons that each get a count.")
+@click.option("--exclude", metavar="VECTOR", help="Polygons whose ground is treated as not surveyed.")
+@click.option("--within", metavar="VECTOR", help="Polygons outside which ground is treated as not surveyed.")
+@options.out_folder
+@options.model
+@options.pixel_size
+@options.crs
+@options.device
+@click.option(
+    "--block-tiles", type=click.IntRange(1, 16), help="Tiles along a block's side; changes speed and memory only."
+)
+@click.option("--points", is_flag=True, help="Add an `animals` layer with a position for each.")
+@click.option(
+    "--skip-finished", is_flag=True, help="Reuse results whose mosaic, model, zones and options are unchanged."
+)
+@click.option(
+    "--density-file", type=options.FILE, metavar="FILE.tif", help="Name of the raster, in place of the usual one."
+)
+@options.counts_file
+@options.as_json
+@click.pass_obj
+def command(
+    console: Console,
+    mosaics: tuple[Path, ...],
+    out: Path,
+    model: str,
+    skip_finished: bool,
+    density_file: Path | None,
+    counts_file: Path | None,
+    **settings: Any,
+) -> int:
+    """Count the animals in mosaics.
+
+    Writes a density raster and a GeoPackage for each, and summary.csv for them all.
+    A VECTOR is a file, or "file|layername=name".
+    """
+    if (density_file or counts_file) and len(mosaics) > 1:
+        raise click.UsageError(
+            "--density-file and --counts-file name the results of one mosaic. Use --out for several."
+        )
+    from ..core.counting import Job, count_mosaic, default_paths, find_finished
+    from ..core.model import load_model
+    from ..core.summary import write_summary
+    from ..core.vectors import read_polygons
+
+    layers = [read_polygons(settings.pop(name)) for name in ("zones", "exclude", "within")]
+    job = Job(load_model(model), *layers, **settings)
+    unique = list({path.resolve(): path for path in mosaics}.values())
+    if len(unique) < len(mosaics):
+        console(Caution("A mosaic was named more than once, and is counted once."))
+    results, failures = [], []
+    for index, path in enumerate(unique):
+        try:
+            density_path, counts_path = default_paths(path, out)
+            earlier = find_finished(path, job, out) if skip_finished else None
+            report = part_of(console, index, len(unique))
+            result = earlier or count_mosaic(
+                path, job, density_file or density_path, counts_file or counts_path, report
+            )
+        except ColonyCountError as error:
+            console.error(str(error), input=str(path.absolute()))
+            failures.append((path, str(error)))
+        else:
+            show(console, result, reused=bool(earlier))
+            results.append(result)
+    if results:
+        summary = write_summary(out, results, failures).absolute()
+        console.note(f"Table: {summary}", summary_path=summary)
+    return 1 if failures else 0
+
+
+def show(console: Console, result: "Result", reused: bool = False) -> None:
+    """Show one mosaic's result."""
+    lines = [
+        f"{Path(result.input).name}: {result.abundance:,.0f} animals on {result.surveyed_m2:,.0f} m²"
+        + (" (a minimum)" if result.is_minimum else "")
+        + (", unchanged since it was counted" if reused else "")
+    ]
+    if result.inside_zones is not None:
+        lines.append(f"{result.inside_zones:,.0f} inside the zones, {result.outside_zones:,.0f} outside")
+    lines += [f"Density: {result.density_path}", f"Counts:  {result.counts_path}"]
+    console.result("\n  ".join(lines), asdict(result) | {"reused": reused})

@@ -1,0 +1,63 @@
+"""`colonycount info`."""
+
+from pathlib import Path
+
+import click
+
+from ..core.events import Caution
+from . import options
+from .console import Console
+
+
+@click.command("info")
+@click.argument("path", type=options.FILE, metavar="MOSAIC")
+@options.model
+@options.pixel_size
+@options.crs
+@options.as_json
+@click.pass_obj
+def command(console: Console, path: Path, model: str, pixel_size: float | None, crs: str | None) -> None:
+    """Describe a mosaic, and anything that would stop or weaken a count."""
+    from pyproj import CRS
+
+    from ..core.ground import format_length
+    from ..core.model import load_model
+    from ..core.mosaic import open_mosaic
+
+    card = load_model(model).card
+    mosaic = open_mosaic(path, card.pixel_size_m, pixel_size, crs)
+    for caution in mosaic.cautions:
+        console(Caution(caution))
+    grid, bands = mosaic.grid, mosaic.bands
+    rows, columns = mosaic.shape
+    tiles, extent_m2 = grid.tile_shape[0] * grid.tile_shape[1], grid.width * grid.height * grid.pixel_m2
+    resampled = mosaic.scale != (1, 1)
+    crs_name = grid.crs and CRS(grid.crs).name
+    lines = {
+        "Size": f"{columns:,} × {rows:,} pixels, {extent_m2 / 10_000:,.2f} ha; tiles to count: {tiles:,}",
+        "CRS": crs_name or "none",
+        "Pixel": " × ".join(map(format_length, mosaic.pixel_m)) + " on the ground",
+        "Model": f"{card.name} reads {format_length(card.pixel_size_m)}, so the mosaic is "
+        + ("resampled" if resampled else "counted as it is")
+        + ("" if mosaic.overview is None else " from an overview"),
+        "Bands": f"red, green and blue are {', '.join(map(str, bands.rgb))}; white is {bands.white:g}",
+        "Mask": bands.mask_kind,
+    }
+    console.result(
+        "\n  ".join([str(path), *(f"{label + ':':7}{text}" for label, text in lines.items())]),
+        {
+            "input": str(path.absolute()),
+            "width": columns,
+            "height": rows,
+            "crs": crs_name,
+            "pixel_size_m": mosaic.pixel_m,
+            "model_pixel_size_m": card.pixel_size_m,
+            "resampled": resampled,
+            "tiles": tiles,
+            "extent_m2": extent_m2,
+            "bands": bands.rgb,
+            "white": bands.white,
+            "mask": bands.mask_kind,
+            "warnings": mosaic.cautions,
+        },
+    )

@@ -1,0 +1,63 @@
+"""The `colonycount` command, and how each way of ending becomes a message and an exit status."""
+
+import importlib.util
+import io
+import os
+import signal
+import sys
+
+import click
+
+from .. import __version__
+from ..core.errors import ColonyCountError
+from .console import Console
+
+_COMMANDS = ("count", "info", "zones", "train", "evaluate", "doctor", "demo")
+
+
+class _Commands(click.Group):
+    """Imports a command only when it is asked for, which keeps start-up short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f".{cmd_name}", __package__).command if cmd_name in _COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="Colony Count")
+def commands() -> None:
+    """Count animals in aerial mosaics."""
+
+
+def main() -> None:
+    """Run the command line and exit: 0 done, 1 failed, 2 wrong usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Unwinding, rather than dying, removes the half-made files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _forget_other_gdal()
+    console = Console(as_json="--json" in sys.argv)
+    try:
+        with console:
+            status = commands.main(prog_name="colonycount", standalone_mode=False, obj=console)
+    except click.ClickException as error:
+        console.error(error.format_message()) if console.as_json else error.show()
+        status = error.exit_code
+    except ColonyCountError as error:
+        console.error(str(error))
+        status = 1
+    except click.Abort:
+        console.error("Stopped before the end. Nothing half made was kept.")
+        status = 1
+    sys.exit(status or 0)
+
+
+def _forget_other_gdal() -> None:
+    """Drop the settings of another GDAL, as a shell opened from QGIS has. Wheels bring their own data."""
+    rasterio = importlib.util.find_spec("rasterio")
+    if rasterio and rasterio.origin and os.path.isdir(os.path.join(os.path.dirname(rasterio.origin), "proj_data")):
+        for name in ("PROJ_DATA", "PROJ_LIB", "GDAL_DATA", "GDAL_DRIVER_PATH"):
+            os.environ.pop(name, None)

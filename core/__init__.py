@@ -1,0 +1,1 @@
+"""Counting: mosaics, tiling, networks, runtimes, zones and outputs. Nothing here imports QGIS."""

@@ -1,0 +1,57 @@
+"""Counting from Python."""
+
+from pathlib import Path
+
+from .counting import Job, count_mosaic, default_paths
+from .events import Report, ignore
+from .ground import parse_length
+from .model import DEFAULT_MODEL, load_model
+from .results import Result
+from .runtimes import Device
+from .vectors import read_polygons
+
+
+def count(
+    mosaic: str | Path,
+    zones: str | Path | None = None,
+    out: str | Path = ".",
+    *,
+    model: str | Path = DEFAULT_MODEL,
+    exclude: str | Path | None = None,
+    within: str | Path | None = None,
+    pixel_size: str | None = None,
+    crs: str | None = None,
+    device: Device = "auto",
+    block_tiles: int | None = None,
+    points: bool = False,
+    report: Report = ignore,
+) -> Result:
+    """Count the animals in a mosaic, and write its density raster and GeoPackage.
+
+    Args:
+        mosaic: A colour raster.
+        zones: Polygons that each get a count: a file, or `file|layername=name`.
+        out: The folder for the results. Nothing in it is replaced.
+        model: A shipped model's name, or a model file.
+        exclude: Polygons whose ground is treated as not surveyed.
+        within: Polygons outside which ground is treated as not surveyed.
+        pixel_size: The true pixel size, such as `"2cm"`, for an image without georeferencing.
+        crs: A CRS that replaces the mosaic's own, such as `"EPSG:32721"`.
+        device: Where the network runs.
+        block_tiles: Tiles along the side of a block. It changes speed and memory, never the result.
+        points: Whether to add an `animals` layer with a position for each.
+        report: Called with each `Progress` and `Caution`.
+
+    Raises:
+        ColonyCountError: The input cannot be counted. The message says why, and nothing is written.
+    """
+    job = Job(
+        load_model(model),
+        *map(read_polygons, (zones, exclude, within)),
+        pixel_size=parse_length(str(pixel_size)) if pixel_size else None,
+        crs=crs,
+        device=device,
+        block_tiles=block_tiles,
+        points=points,
+    )
+    return count_mosaic(Path(mosaic), job, *default_paths(Path(mosaic), Path(out)), report)

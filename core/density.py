@@ -1,0 +1,184 @@
+"""The density raster: writing it block by block, and reading it back.
+
+Besides its three bands it records, for each partly surveyed cell, which pixels were surveyed. That lets a
+boundary share such a cell by surveyed area, from the raster alone.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from .bands import is_stored
+from .errors import MosaicError
+from .grid import CELL, TILE_CELLS, Grid
+from .inference import Block
+from .mosaic import reading
+from .runtimes import cores
+
+BANDS = ("abundance", "per_m2", "surveyed_m2")
+_DOMAIN = "COLONYCOUNT"
+_WHOLE = np.uint64(2**64 - 1)
+_PARTIAL = np.dtype([("cell", "<i8"), ("pixels", "<u8")])
+_CHUNK_CELLS = 8 * TILE_CELLS
+
+
+class DensityWriter:
+    """Gathers blocks in a scratch file, so that memory stays flat, and then makes the COG."""
+
+    def __init__(self, scratch: Path, grid: Grid) -> None:
+        self._grid = grid
+        self._partial = [np.empty(0, _PARTIAL)]
+        rows, columns = grid.cell_shape
+        self._dataset = rasterio.open(
+            scratch,
+            "w",
+            driver="GTiff",
+            width=columns,
+            height=rows,
+            count=len(BANDS),
+            dtype="float32",
+            nodata=np.nan,
+            crs=grid.crs,
+            transform=grid.transform @ Affine.scale(CELL),
+            tiled=True,
+            blockxsize=2 * TILE_CELLS,
+            blockysize=2 * TILE_CELLS,
+            sparse_ok=True,
+            bigtiff="if_safer",
+        )
+        self._dataset.descriptions = BANDS
+        self._dataset.units = ("animals", "animals/m2", "m2")
+        # The scale of a projection changes slowly, so one measure a tile is enough.
+        down, across = (np.indices(grid.tile_shape) + 0.5) * TILE_CELLS * CELL
+        self._pixel_m2 = grid.pixel_areas(np.minimum(across, grid.width), np.minimum(down, grid.height))
+
+    def write(self, block: Block) -> None:
+        """Add one block."""
+        height, width = self._grid.cell_shape
+        top, left = block.window.row_off // CELL, block.window.col_off // CELL
+        bits = block.surveyed[: height - top, : width - left]
+        rows, columns = np.ogrid[top : top + bits.shape[0], left : left + bits.shape[1]]
+        surveyed_m2 = np.bitwise_count(bits) * self._pixel_m2[rows // TILE_CELLS, columns // TILE_CELLS]
+        surveyed_m2[bits == 0] = np.nan
+        abundance = np.where(bits > 0, block.abundance[: height - top, : width - left], np.nan)
+        bands = np.stack([abundance, abundance / surveyed_m2, surveyed_m2], dtype=np.float32)
+        self._dataset.write(bands, window=Window(left, top, bits.shape[1], bits.shape[0]))
+        partial = (bits > 0) & (bits < _WHOLE)
+        self._partial.append(np.rec.fromarrays([(rows * width + columns)[partial], bits[partial]], dtype=_PARTIAL))
+
+    def close(self) -> None:
+        """Close the scratch file."""
+        self._dataset.close()
+
+    def finish(self, path: Path, provenance: dict[str, Any]) -> None:
+        """Write the cloud-optimised GeoTIFF."""
+        partial = np.concatenate(self._partial)
+        partial = partial[np.argsort(partial["cell"])]
+        grid = self._grid
+        self._dataset.update_tags(
+            **{key: value if isinstance(value, str) else json.dumps(value) for key, value in provenance.items()}
+        )
+        self._dataset.update_tags(
+            ns=_DOMAIN,
+            grid=json.dumps([grid.width, grid.height, grid.pixel_m2]),
+            provenance=json.dumps(provenance),
+            partial_cells="z" + base64.b64encode(zlib.compress(partial.tobytes(), 1)).decode(),
+        )
+        self.close()
+        rasterio.shutil.copy(
+            self._dataset.name,
+            path,
+            driver="COG",
+            compress="deflate",
+            level=1,
+            blocksize=256,
+            overview_resampling="average",
+            sparse_ok=True,
+            bigtiff="if_safer",
+            num_threads=cores(),
+            copy_src_mdd="yes",
+        )
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A window of cells, each array `(rows, columns)` and 0 where not surveyed."""
+
+    abundance: NDArray
+    surveyed_m2: NDArray
+
+
+class DensityRaster:
+    """An open density raster.
+
+    Attributes:
+        grid: The model's grid that it was counted on.
+        provenance: How it was made.
+    """
+
+    def __init__(self, dataset: DatasetReader) -> None:
+        tags = dataset.tags(ns=_DOMAIN)
+        if dataset.descriptions[: len(BANDS)] != BANDS or "grid" not in tags:
+            raise MosaicError(
+                f"{dataset.name} is not a density raster as Colony Count wrote it. Choose a _density.tif file."
+            )
+        width, height, pixel_m2 = json.loads(tags["grid"])
+        crs = dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None
+        self.grid = Grid(width, height, dataset.transform @ Affine.scale(1 / CELL), crs, pixel_m2)
+        if self.grid.cell_shape != dataset.shape:
+            raise MosaicError(
+                f"{dataset.name} has been cut or resampled since it was counted. Use the original raster."
+            )
+        self.provenance: dict[str, Any] = json.loads(tags["provenance"])
+        self._partial = np.frombuffer(zlib.decompress(base64.b64decode(tags["partial_cells"][1:])), _PARTIAL)
+        self._partial_ids = np.ascontiguousarray(self._partial["cell"])
+        self._dataset = dataset
+
+    def chunks(self) -> Iterator[Window]:
+        """Yield windows of cells, made of whole tiles, that cover everything surveyed."""
+        rows, columns = self.grid.cell_shape
+        for top, left in product(range(0, rows, _CHUNK_CELLS), range(0, columns, _CHUNK_CELLS)):
+            window = Window(left, top, min(_CHUNK_CELLS, columns - left), min(_CHUNK_CELLS, rows - top))
+            if is_stored(self._dataset, window):
+                yield window
+
+    def read(self, window: Window) -> Cells:
+        """Read a window of cells, which may overhang the raster."""
+        inside = window.intersection(Window(0, 0, *self.grid.cell_shape[::-1]))
+        values = np.zeros((2, window.height, window.width))
+        top, left = inside.row_off - window.row_off, inside.col_off - window.col_off
+        values[:, top : top + inside.height, left : left + inside.width] = self._dataset.read([1, 3], window=inside)
+        values[np.isnan(values)] = 0
+        return Cells(*values)
+
+    def partial_cells(self, window: Window) -> tuple[NDArray, NDArray, NDArray[np.uint8]]:
+        """Return the rows and columns, within a window, of partly surveyed cells, and their `(n, 8, 8)` masks."""
+        width = self.grid.cell_shape[1]
+        first, last = np.searchsorted(
+            self._partial_ids, np.array([window.row_off, window.row_off + window.height]) * width
+        )
+        rows, columns = np.divmod(self._partial_ids[first:last], width)
+        keep = (columns >= window.col_off) & (columns < window.col_off + window.width)
+        masks = np.unpackbits(self._partial["pixels"][first:last][keep].view(np.uint8)).reshape(-1, CELL, CELL)
+        return rows[keep] - window.row_off, columns[keep] - window.col_off, masks
+
+
+@contextmanager
+def open_density(path: Path) -> Iterator[DensityRaster]:
+    """Open a density raster that `count` wrote."""
+    with reading(path) as dataset:
+        yield DensityRaster(dataset)

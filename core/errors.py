@@ -1,0 +1,32 @@
+"""One family of errors. Each message names the file, the cause and the remedy."""
+
+
+class ColonyCountError(Exception):
+    """A problem that the user can mend; it is shown without a traceback."""
+
+
+class MosaicError(ColonyCountError):
+    """The imagery cannot be counted as it is."""
+
+
+class VectorError(ColonyCountError):
+    """Polygons or points cannot be used as they are."""
+
+
+class ModelError(ColonyCountError):
+    """A model is missing, damaged or too new."""
+
+
+class DeviceError(ColonyCountError):
+    """The device or the package that a job needs is not there."""
+
+
+class OutputError(ColonyCountError):
+    """Results cannot be written."""
+
+
+def root_cause(error: BaseException) -> str:
+    """Return the first line of the innermost cause, which is where GDAL says what went wrong."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")

@@ -1,0 +1,76 @@
+"""Lengths and areas on the ellipsoid, whatever the units and distortion of the CRS."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import ArrayLike, NDArray
+from pyproj import CRS, Geod, Transformer
+
+LONLAT = "OGC:CRS84"
+_ELLIPSOID = Geod(ellps="WGS84")
+_METRES_IN = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254, "ft": 0.3048}
+# A step of many pixels keeps the rounding of degrees out of the measure.
+_STEP_PIXELS = 16
+
+
+@lru_cache(maxsize=32)
+def transformer(source: str, target: str) -> Transformer:
+    """Return the x-then-y transformer between two CRSs."""
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+@lru_cache(maxsize=32)
+def on_earth(crs: str | None) -> bool:
+    """Say whether a CRS ties coordinates to the Earth, as a local or missing one does not."""
+    if not crs:
+        return False
+    parsed = CRS(crs)
+    # GeoPackage stores "no CRS" as a geographic CRS of this name.
+    return (parsed.is_projected or parsed.is_geographic) and not parsed.name.lower().startswith("undefined")
+
+
+def pixel_metres(crs: str, transform: Affine, columns: ArrayLike, rows: ArrayLike) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the ground width (m), height (m) and area (m²) of the pixels at these places."""
+    to_lonlat = transformer(crs, LONLAT).transform
+    columns, rows = np.asarray(columns, float), np.asarray(rows, float)
+    steps: list[Any] = [(columns, rows), (columns + _STEP_PIXELS, rows), (columns, rows + _STEP_PIXELS)]
+    start, right, below = (to_lonlat(*(transform @ place)) for place in steps)
+    across, _, width = _ELLIPSOID.inv(*start, *right)
+    down, _, height = _ELLIPSOID.inv(*start, *below)
+    width, height = np.asarray(width) / _STEP_PIXELS, np.asarray(height) / _STEP_PIXELS
+    return width, height, width * height * np.abs(np.sin(np.radians(across - down)))
+
+
+def reproject(geometries: NDArray, source: str, target: str) -> NDArray:
+    """Move the vertices of shapely geometries to another CRS."""
+    if source == target:
+        return geometries
+    move = transformer(source, target).transform
+    return shapely.transform(geometries, lambda xy: np.column_stack(move(xy[:, 0], xy[:, 1])))
+
+
+def equal_area_crs(crs: str, x: float, y: float) -> str:
+    """Return a CRS centred on this place in which plane areas are ground areas."""
+    longitude, latitude = transformer(crs, LONLAT).transform(x, y)
+    return f"+proj=laea +lat_0={latitude} +lon_0={longitude} +datum=WGS84 +type=crs"
+
+
+def parse_length(text: str) -> float:
+    """Return the metres in a length such as `2cm`, `2,7 cm` or `0.12m`.
+
+    Raises:
+        ValueError: The unit is missing or unknown, or the length is not positive.
+    """
+    match = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*([a-z]+)\s*", text.lower())
+    if match and match[2] in _METRES_IN and (number := float(match[1].replace(",", "."))) > 0:
+        return number * _METRES_IN[match[2]]
+    raise ValueError(f"{text!r} is not a length with its unit, such as 2cm or 0.12m.")
+
+
+def format_length(metres: float) -> str:
+    """Write a pixel size as people say it."""
+    return f"{metres * 100:.3g} cm" if metres < 1 else f"{metres:,.1f} m"

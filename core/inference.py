@@ -1,0 +1,121 @@
+"""From a mosaic to density cells, block by block. Each cell has one owner, and halos are dropped."""
+
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from .grid import CELL, TILE, grow
+from .points import Candidates, find_candidates
+from .reader import Reader
+from .runtimes import Runtime, workers
+
+Pixels = NDArray[np.uint8]
+_STRIP_BYTES = 200 * 2**20
+_STRIDE = 16
+
+
+@dataclass(frozen=True)
+class Block:
+    """The cells that one block owns.
+
+    Attributes:
+        window: Where they lie, in pixels of the grid.
+        abundance: Animals in each cell; 0 where it is not surveyed.
+        surveyed: Each cell's 64 pixels as bits, set where surveyed.
+        candidates: Likely positions of animals, if they were asked for.
+    """
+
+    window: Window
+    abundance: NDArray[np.float32]
+    surveyed: NDArray[np.uint64]
+    candidates: Candidates | None
+
+
+def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runtime) -> Block | None:
+    """Count a window from its pixels with their halo. Return None if none of it is surveyed."""
+    if pixels is None:
+        return None
+    mask = pixels[3, halo : halo + window.height, halo : halo + window.width]
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    if not len(rows):
+        return None
+    # The network need not see the unsurveyed part of a block on the collar.
+    top, left = int(rows[0]) // _STRIDE * _STRIDE, int(columns[0]) // _STRIDE * _STRIDE
+    bottom, right = (int(rows[-1]) // _STRIDE + 1) * _STRIDE, (int(columns[-1]) // _STRIDE + 1) * _STRIDE
+    owned = Window(window.col_off + left, window.row_off + top, right - left, bottom - top)
+    mask = mask[top:bottom, left:right]
+    density, *centres = runtime.predict(
+        np.ascontiguousarray(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
+    )
+
+    row_bits = np.packbits(mask, axis=1).reshape(-1, CELL, owned.width // CELL)
+    surveyed = np.ascontiguousarray(row_bits.transpose(0, 2, 1)).view("<u8")[..., 0]
+    edge = halo // CELL
+    abundance = density[edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]] * (surveyed > 0)
+    candidates = find_candidates(centres[0], halo, owned, abundance, mask) if centres else None
+    return Block(owned, abundance, surveyed, candidates)
+
+
+def count_blocks(
+    reader: Reader, runtime: Runtime, halo: int, block_tiles: int
+) -> Generator[tuple[float, Block | None], None, None]:
+    """Yield each block in order, with the fraction of the mosaic that is done.
+
+    Every worker reads and counts a block of its own, so decoding overlaps the network.
+    """
+    grid = reader.mosaic.grid
+    rows = block_tiles
+    if reader.mosaic.striped:
+        rows = int(np.clip(_STRIP_BYTES // (4 * grid.width * TILE) - 1, 1, block_tiles))
+    windows = list(grid.blocks(rows, block_tiles))
+    strips = _Strips(reader, halo) if reader.mosaic.striped else None
+
+    def work(fetch: Callable[[], Pixels | None], window: Window) -> Block | None:
+        return count_block(fetch(), window, halo, runtime)
+
+    pending: deque[Future[Block | None]] = deque()
+    pool = ThreadPoolExecutor(workers())
+    try:
+        for started, window in enumerate(windows, 1):
+            fetch = strips.fetch(window) if strips else partial(reader.read, grow(window, halo))
+            pending.append(pool.submit(work, fetch, window))
+            while len(pending) > (2 * workers() if started < len(windows) else 0):
+                block = pending.popleft().result()
+                yield (started - len(pending)) / len(windows), block
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _Strips:
+    """Decodes a file that is stored in rows once, from top to bottom, and cuts blocks from what it holds."""
+
+    def __init__(self, reader: Reader, halo: int) -> None:
+        self._reader, self._halo = reader, halo
+        self._width = -(-reader.mosaic.grid.width // _STRIDE) * _STRIDE + 2 * halo
+        self._held: dict[int, Pixels | None] = {}
+
+    def fetch(self, window: Window) -> Callable[[], Pixels]:
+        """Read what a block needs. Blocks must be asked for row by row."""
+        height = TILE // 2
+        tops = range(window.row_off, window.row_off + window.height + 2 * self._halo, height)
+        self._held = {
+            top: self._held[top]
+            if top in self._held
+            else self._reader.read(Window(-self._halo, top - self._halo, self._width, height))
+            for top in tops
+        }
+        return partial(self._cut, list(self._held.values()), grow(window, self._halo), height)
+
+    def _cut(self, strips: list[Pixels | None], window: Window, height: int) -> Pixels:
+        pixels = np.zeros((4, len(strips) * height, window.width), np.uint8)
+        left = window.col_off + self._halo
+        for index, strip in enumerate(strips):
+            if strip is not None:
+                pixels[:, index * height : (index + 1) * height] = strip[:, :, left : left + window.width]
+        return pixels[:, : window.height]

@@ -1,0 +1,63 @@
+"""QGIS styles for the results, filled in from the templates in `resources/styles`."""
+
+import math
+from pathlib import Path
+from string import Template
+
+import numpy as np
+
+from .vectors import Layer
+
+# Samples of the plasma ramp, which keeps its order in every kind of colour blindness and in grey.
+RAMP = ("#5302a3", "#9c179e", "#d8576b", "#fb9f3a", "#f0f921")
+_TEMPLATES = Path(__file__).resolve().parent.parent / "resources" / "styles"
+
+
+def round_step(span: float, steps: int) -> float:
+    """Return the smallest of 1, 2 or 5 times a power of ten that covers a span in so many steps."""
+    least = max(span, 1e-9) / steps
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * 0.999)
+
+
+def density_breaks(densest_per_m2: float) -> list[float]:
+    """Return the densities at which the ramp's colours begin. Below the first, ground is drawn clear."""
+    step = round_step(max(densest_per_m2, 0.01), len(RAMP))
+    return [step / 4, *(step * index for index in range(1, len(RAMP)))]
+
+
+def density_style(densest_per_m2: float) -> str:
+    """Return the style of a density raster."""
+    breaks = density_breaks(densest_per_m2)
+    item = '<item value="{}" color="{}" alpha="{}" label="{}"/>'.format
+    items = [item(breaks[0], RAMP[0], 0, f"under {breaks[0]:.3g} per m²")]
+    for low, high, colour in zip(breaks, [*breaks[1:], math.inf], RAMP, strict=True):
+        label = f"over {low:.3g} per m²" if math.isinf(high) else f"{low:.3g} – {high:.3g} per m²"
+        items.append(item(high, colour, 255, label))
+    return _fill("density", items="\n".join(items), top=breaks[-1])
+
+
+def layer_style(layer: Layer) -> str:
+    """Return the style of an output layer, by the name in its `source`."""
+    if layer.source not in ("zones", "tiles"):
+        return _fill(layer.source)
+    step = max(round_step(float(np.nan_to_num(layer.fields["abundance"].values).max(initial=0)), len(RAMP)), 1)
+    rules = [("abundance IS NULL", "not surveyed", "#808080")]
+    for index, colour in enumerate(RAMP):
+        low, high = index * step, (index + 1) * step
+        upper = f" AND abundance &lt; {high}" if index < len(RAMP) - 1 else ""
+        rules.append((f"abundance &gt;= {low}{upper}", f"{low:,.0f} – {high:,.0f} animals", colour))
+    return _fill(
+        "polygons",
+        rules="\n".join(
+            f'<rule key="{index}" symbol="{index}" filter="{test}" label="{label}"/>'
+            for index, (test, label, _) in enumerate(rules)
+        ),
+        symbols="\n".join(
+            _fill("polygon_symbol", name=index, colour=colour) for index, (_, _, colour) in enumerate(rules)
+        ),
+    )
+
+
+def _fill(name: str, /, **values: object) -> str:
+    return Template((_TEMPLATES / f"{name}.qml").read_text(encoding="utf-8")).substitute(values)

@@ -1,0 +1,124 @@
+"""Exact sums of density cells under polygons. A cell that a boundary cuts is shared by surveyed area."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from exactextract import exact_extract
+from exactextract.feature import Feature, FeatureSource
+from exactextract.raster import NumPyRasterSource
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from .density import DensityRaster
+from .grid import CELL, TILE_CELLS, grow
+from .reader import beside
+
+_EDGE_CELLS = 2
+
+
+@dataclass(frozen=True)
+class Sums:
+    """One value a polygon.
+
+    Attributes:
+        abundance: Animals on its surveyed ground.
+        surveyed_m2: The area of that ground.
+        at_edge: Those of the animals that are within two cells of ground that was not surveyed.
+    """
+
+    abundance: NDArray
+    surveyed_m2: NDArray
+    at_edge: NDArray
+
+
+def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
+    """Sum under each polygon, given in the grid's pixel coordinates. None, or no overlap, gives zeros."""
+    totals = np.zeros((len(polygons), 3))
+    tree = shapely.STRtree(polygons)
+    for chunk in raster.chunks():
+        corner = np.array([chunk.col_off, chunk.row_off]) * CELL
+        chosen = tree.query(shapely.box(*corner, *(corner + np.array([chunk.width, chunk.height]) * CELL)))
+        if not len(chosen):
+            continue
+        values = _read_with_edge(raster, chunk)
+        rows, columns, masks = raster.partial_cells(chunk)
+        partial_values = values[:, rows, columns]
+        values[:, rows, columns] = 0
+        totals[chosen] += _extract(values, corner, CELL, polygons[chosen])
+        # Partly surveyed cells are spread over their surveyed pixels, a tile at a time.
+        tiles = rows // TILE_CELLS * chunk.width + columns // TILE_CELLS
+        for tile in np.unique(tiles):
+            here = tiles == tile
+            cells = np.column_stack([columns[here], rows[here]])
+            _add_partial(totals, tree, corner + cells * CELL, partial_values[:, here], masks[here], raster)
+    return Sums(*totals.T)
+
+
+def _read_with_edge(raster: DensityRaster, chunk: Window) -> NDArray:
+    cells = raster.read(grow(chunk, _EDGE_CELLS))
+    near_edge = beside(beside(cells.surveyed_m2 == 0))
+    values = np.stack([cells.abundance, cells.surveyed_m2, cells.abundance * near_edge])
+    return values[:, _EDGE_CELLS:-_EDGE_CELLS, _EDGE_CELLS:-_EDGE_CELLS]
+
+
+def _add_partial(
+    totals: NDArray, tree: shapely.STRtree, corners: NDArray, values: NDArray, masks: NDArray, raster: DensityRaster
+) -> None:
+    start, end = corners.min(axis=0), corners.max(axis=0) + CELL
+    box = shapely.box(*start, *np.minimum(end, (raster.grid.width, raster.grid.height)))
+    chosen = tree.query(box)
+    chosen = chosen[shapely.intersects(tree.geometries[chosen], box.buffer(-1e-4))]
+    covering = shapely.covers(tree.geometries[chosen], box)
+    totals[chosen[covering]] += values.sum(axis=1)
+    if cut := chosen[~covering].tolist():
+        width, height = (end - start) // CELL
+        spread = np.zeros((height, width, CELL, CELL, len(values)))
+        columns, rows = ((corners - start) // CELL).T
+        spread[rows, columns] = masks[..., None] * (values / masks.sum(axis=(1, 2))).T[:, None, None]
+        pixels = spread.transpose(4, 0, 2, 1, 3).reshape(len(values), height * CELL, width * CELL)
+        totals[cut] += _extract(pixels, start, 1, tree.geometries[cut])
+
+
+def _extract(values: NDArray, corner: NDArray, step: int, polygons: NDArray) -> NDArray:
+    """Return `(polygons, bands)` sums of an array whose cells are `step` pixels wide."""
+    far = corner + np.array(values.shape[:0:-1]) * step
+    # exactextract has y pointing up, so the rows are given in reverse.
+    sources = [
+        NumPyRasterSource(np.ascontiguousarray(band[::-1]), *corner.tolist(), *far.tolist(), name=f"band{index}")
+        for index, band in enumerate(values)
+    ]
+    features = exact_extract(sources, _Polygons(polygons), ["sum"])
+    return np.array(
+        [[feature["properties"][f"band{index}_sum"] for index in range(len(values))] for feature in features]
+    )
+
+
+class _Polygon(Feature):
+    def __init__(self, wkb: bytes) -> None:
+        super().__init__()
+        self._wkb = wkb
+
+    def geometry(self) -> bytes:
+        return self._wkb
+
+    def fields(self) -> list[str]:
+        return []
+
+
+class _Polygons(FeatureSource):
+    """Hands exactextract WKB, which it reads many times faster than GeoJSON."""
+
+    def __init__(self, polygons: NDArray) -> None:
+        super().__init__()
+        self._wkbs = shapely.to_wkb(polygons)
+
+    def count(self) -> int:
+        return len(self._wkbs)
+
+    def __iter__(self) -> Iterator[_Polygon]:
+        return map(_Polygon, self._wkbs)
+
+    def srs_wkt(self) -> None:
+        return None

@@ -1,0 +1,96 @@
+"""The figures of each polygon, and the layers that carry them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from .density import DensityRaster
+from .grid import Grid
+from .sums import Sums, sum_under
+from .vectors import Field, Layer
+
+# Half an animal beside unsurveyed ground is more likely one than none.
+MINIMUM_FROM = 0.5
+_COMPLETE_PCT = 99.9
+
+
+@dataclass(frozen=True)
+class Totals:
+    """A whole mosaic's figures.
+
+    Attributes:
+        abundance: Animals on all the surveyed ground.
+        surveyed_m2: The area of that ground.
+        at_edge: Animals within two cells of a hole or of the mosaic's edge.
+    """
+
+    abundance: float
+    surveyed_m2: float
+    at_edge: float
+
+
+def figures(sums: Sums, area_m2: NDArray) -> dict[str, Field]:
+    """Return the fields that every polygon layer has. Ground that was not surveyed gives NULL, never 0."""
+    # Reprojection leaves a polygon beside the imagery with a sliver of it.
+    unsurveyed = ~(sums.surveyed_m2 > np.fmin(1e-4 * area_m2, 0.1))
+    surveyed_m2 = np.where(unsurveyed, 0, sums.surveyed_m2)
+    abundance = np.where(unsurveyed, np.nan, sums.abundance)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        coverage = np.minimum(100 * surveyed_m2 / area_m2, 100).round(2)
+        per_m2 = abundance / surveyed_m2
+    columns = {
+        "abundance": abundance,
+        "area_m2": area_m2,
+        "surveyed_m2": surveyed_m2,
+        "coverage_pct": coverage,
+        "per_m2": per_m2,
+    }
+    is_minimum = Field((coverage < _COMPLETE_PCT) & (sums.at_edge >= MINIMUM_FROM), unsurveyed)
+    return {name: Field.of(values) for name, values in columns.items()} | {"is_minimum": is_minimum}
+
+
+def layer_on_grid(name: str, grid: Grid, polygons: NDArray, fields: dict[str, Field]) -> Layer:
+    """Return a layer, in the mosaic's CRS, of geometries that are given in the grid's pixels."""
+    return Layer(name, grid.to_map(polygons), grid.crs, fields)
+
+
+def areas_on_grid(grid: Grid, polygons: NDArray) -> NDArray:
+    """Return the ground areas of small polygons that are given in the grid's pixels."""
+    return shapely.area(polygons) * grid.pixel_areas(*shapely.get_coordinates(shapely.centroid(polygons)).T)
+
+
+def count_tiles(raster: DensityRaster) -> tuple[Layer, Totals]:
+    """Return the `tiles` layer, row by row, and the totals of the mosaic."""
+    grid = raster.grid
+    boxes = grid.tile_boxes()
+    sums = sum_under(raster, boxes)
+    rows, columns = np.indices(grid.tile_shape).reshape(2, -1)
+    fields = {"tile_row": Field.of(rows), "tile_column": Field.of(columns)} | figures(sums, areas_on_grid(grid, boxes))
+    totals = Totals(float(sums.abundance.sum()), float(sums.surveyed_m2.sum()), float(sums.at_edge.sum()))
+    return layer_on_grid("tiles", grid, boxes, fields), totals
+
+
+def count_zones(raster: DensityRaster, zones: Layer) -> tuple[Layer, float]:
+    """Return the `zones` layer, and the animals inside any zone, with overlaps counted once."""
+    polygons = zones.on_grid(raster.grid)
+    fields = figures(sum_under(raster, polygons), zones.areas_m2(raster.grid))
+    counted = polygons[~fields["abundance"].missing]
+    union = shapely.get_parts(shapely.disjoint_subset_union_all(counted)) if len(counted) else counted
+    inside = float(sum_under(raster, union).abundance.sum())
+    return Layer("zones", zones.geometries, zones.crs, _renamed(zones.fields, set(fields)) | fields), inside
+
+
+def _renamed(fields: dict[str, Field], ours: set[str]) -> dict[str, Field]:
+    """Add `_input` to a user's field whose name is taken. GeoPackage ignores case, and has two names of its own."""
+    taken = ours | {"fid", "geom"}
+    typed = {name.lower() for name in fields}
+    kept = {}
+    for name, field in fields.items():
+        free = name
+        while free.lower() in taken or (free != name and free.lower() in typed):
+            free += "_input"
+        taken.add(free.lower())
+        kept[free] = field
+    return kept

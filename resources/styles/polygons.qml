@@ -1,0 +1,21 @@
+<!DOCTYPE qgis>
+<qgis version="3.34.0" styleCategories="Symbology|Labeling" labelsEnabled="1">
+  <renderer-v2 type="RuleRenderer">
+    <rules key="root">
+$rules
+    </rules>
+    <symbols>
+$symbols
+    </symbols>
+  </renderer-v2>
+  <labeling type="simple">
+    <settings>
+      <text-style isExpression="1" fontSize="10" fontSizeUnit="Point" fontWeight="75" textColor="20,20,20,255" textOpacity="1"
+        fieldName="CASE WHEN abundance IS NULL THEN 'not surveyed' ELSE if(is_minimum, '≥ ', '') || format_number(abundance, 0) END">
+        <text-buffer bufferDraw="1" bufferSize="1" bufferSizeUnits="MM" bufferColor="255,255,255,255" bufferOpacity="1"/>
+      </text-style>
+      <placement placement="4" layerType="PolygonGeometry" polygonPlacementFlags="2"/>
+      <rendering drawLabels="1" obstacle="0"/>
+    </settings>
+  </labeling>
+</qgis>

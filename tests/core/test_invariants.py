@@ -1,0 +1,103 @@
+"""Each cell has one owner, and mass is conserved."""
+
+import numpy as np
+import pytest
+import shapely
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from colonycount.core.model import load_model
+from colonycount.core.networks import BACKBONES, DensityNetwork
+from colonycount.core.runtimes import OnnxRuntime
+from colonycount.core.simulate import simulate
+from support.files import on_map, read_band, read_table, resized, with_alpha, write_raster, write_vector
+
+RGBA = ("red", "green", "blue", "alpha")
+SIDES = st.integers(200, 1400)
+
+
+@pytest.fixture(scope="module")
+def wide():
+    # Cut from a larger scene, so that birds stand on every edge.
+    return simulate(1700, 1700, seed=5).rgb[:, 150:1550, 150:1550]
+
+
+def holed(rgb, seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = np.indices(rgb.shape[1:])
+    surveyed = rows + columns * rng.uniform(0.3, 3) > rng.uniform(0, 300)
+    for row, column in rng.uniform(0, 1, (4, 2)) * rgb.shape[1:]:
+        surveyed &= np.hypot(rows - row, columns - column) > rng.uniform(1, 40)
+    return with_alpha(rgb, surveyed)
+
+
+@given(width=SIDES, height=SIDES, block_tiles=st.integers(1, 3), seed=st.integers(0, 99), tiled=st.booleans())
+def test_any_block_size_equals_one_pass(wide, count, tmp_path_factory, width, height, block_tiles, seed, tiled):
+    pixels = holed(wide[:, :height, :width], seed)
+    path = write_raster(tmp_path_factory.mktemp("blocks") / "m.tif", pixels, colorinterp=RGBA, tiled=tiled)
+    cells = read_band(count(path, block_tiles=block_tiles).density_path)
+    whole = np.pad(pixels * (pixels[3] > 0), ((0, 0), (256, 256 + -height % 16), (256, 256 + -width % 16)))
+    one_pass = OnnxRuntime(load_model(), False).predict(whole)[0][32 : 32 + cells.shape[0], 32 : 32 + cells.shape[1]]
+    assert np.nansum(np.abs(cells - one_pass)) <= 1e-5 * np.nansum(cells) + 1e-6
+
+
+@pytest.mark.parametrize("finer", [0.83, 1.37])
+def test_block_size_changes_nothing_in_a_resampled_mosaic(wide, write, count, finer):
+    pixels, transform = resized(wide, finer, finer)
+    path = write(holed(pixels, 1), transform=transform, colorinterp=RGBA)
+    small, large = (count(path, block_tiles=tiles, points=True) for tiles in (1, 4))
+    assert read_band(small.density_path) == approx(read_band(large.density_path), abs=1e-5, nan_ok=True)
+    points = [
+        shapely.get_coordinates(read_table(result.counts_path, "animals")["geometry"]) for result in (small, large)
+    ]
+    assert len(points[0]) == round(small.abundance)
+    assert points[0] == approx(points[1], abs=1e-3)
+
+
+@given(width=SIDES, height=SIDES, seed=st.integers(0, 99), finer=st.sampled_from([1, 1.21]), parts=st.integers(2, 60))
+def test_raster_tiles_and_any_partition_agree(wide, count, tmp_path_factory, width, height, seed, finer, parts):
+    folder = tmp_path_factory.mktemp("mass")
+    pixels, transform = resized(wide[:, :height, :width], finer, finer)
+    extent = shapely.box(0, 0, width, height)
+    seeds = shapely.multipoints(np.random.default_rng(seed).uniform(0, 1, (parts, 2)) * (width, height))
+    partition = on_map(
+        shapely.intersection(shapely.get_parts(shapely.voronoi_polygons(seeds, extend_to=extent)), extent)
+    )
+    path = write_raster(folder / "m.tif", holed(pixels, seed), transform=transform, colorinterp=RGBA)
+    result = count(path, write_vector(folder / "z.gpkg", partition))
+    tables = [read_table(result.counts_path, layer) for layer in ("tiles", "zones")]
+    for band, field in ((1, "abundance"), (3, "surveyed_m2")):
+        total = np.nansum(read_band(result.density_path, band))
+        assert [getattr(result, field), *(np.nansum(table[field]) for table in tables)] == approx(
+            [total] * 3, rel=1e-5, abs=1e-5
+        )
+    assert result.inside_zones == approx(result.abundance, rel=1e-5, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_the_halo_is_as_wide_as_the_network_sees(name):
+    # With positive weights and averages for maxima, every pixel that can matter has a gradient.
+    network = DensityNetwork(name).eval().requires_grad_(False)
+    for module in network.modules():
+        if isinstance(module, torch.nn.Conv2d):
+            module.weight.fill_(1 / module.weight[0].numel())
+            if module.bias is not None:
+                module.bias.zero_()
+    if name == "paper":
+        for index, layer in enumerate(network.backbone.features):
+            if isinstance(layer, torch.nn.MaxPool2d):
+                network.backbone.features[index] = torch.nn.AvgPool2d(2)
+    margin = 224
+    pixels = torch.full((1, 4, 16, 2 * margin + 16), 255.0, requires_grad=True)
+    cells = network.backbone(pixels)[1]
+    # Density sees the segmentation through a threshold, which has no gradient; a product has the same reach.
+    density = network.density(cells * network.segmentation(cells))
+    (
+        density[..., margin // 8 : margin // 8 + 2].sum()
+        + network(pixels).centres[..., margin // 2 - 1 : margin // 2 + 9].sum()
+    ).backward()
+    seen = pixels.grad.abs().sum(dim=(0, 1, 2)).nonzero()
+    reach = max(margin - seen.min(), seen.max() - margin - 15)
+    assert network.backbone.halo - 32 < reach <= network.backbone.halo

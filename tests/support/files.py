@@ -1,0 +1,100 @@
+"""Making and reading the files of a test."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pyogrio
+import rasterio
+import shapely
+from affine import Affine
+from PIL import Image
+from rasterio.warp import Resampling, calculate_default_transform, reproject
+
+from colonycount.core.simulate import CRS, TRANSFORM
+
+# Has the UTM zone's meridian, so the colony lies alike in it.
+FEET = "+proj=utm +zone=21 +south +datum=WGS84 +units=us-ft"
+
+
+def write_raster(path, pixels, mask=None, colorinterp=None, overviews=(), **profile):
+    count, height, width = pixels.shape
+    profile = {"driver": "GTiff", "crs": CRS, "transform": TRANSFORM} | profile
+    if profile["driver"] == "GTiff":
+        profile.setdefault("tiled", True)
+    with rasterio.open(path, "w", width=width, height=height, count=count, dtype=pixels.dtype, **profile) as dataset:
+        if colorinterp:
+            dataset.colorinterp = [rasterio.enums.ColorInterp[name] for name in colorinterp]
+        dataset.write(pixels)
+        if mask is not None:
+            dataset.write_mask(mask)
+        if overviews:
+            dataset.build_overviews(overviews, Resampling.average)
+    return path
+
+
+def with_alpha(rgb, surveyed):
+    return np.concatenate([rgb, np.where(surveyed, 255, 0).astype(rgb.dtype)[None]])
+
+
+def resized(rgb, across, down):
+    """Return the same ground with so many times as many pixels, and its transform."""
+    size = round(rgb.shape[2] * across), round(rgb.shape[1] * down)
+    pixels = np.stack([Image.fromarray(band).resize(size, Image.Resampling.LANCZOS) for band in rgb])
+    return pixels, TRANSFORM @ Affine.scale(rgb.shape[2] / size[0], rgb.shape[1] / size[1])
+
+
+def warped(rgb, crs, finer=1):
+    """Return RGBA in another CRS, and its transform."""
+    bounds = rasterio.transform.array_bounds(*rgb.shape[1:], TRANSFORM)
+    transform, width, height = calculate_default_transform(CRS, crs, rgb.shape[2], rgb.shape[1], *bounds)
+    transform @= Affine.scale(1 / finer)
+    pixels = np.zeros((4, int(height * finer), int(width * finer)), np.uint8)
+    places = {"src_transform": TRANSFORM, "src_crs": CRS, "dst_transform": transform, "dst_crs": crs}
+    reproject(rgb, pixels[:3], resampling=Resampling.lanczos, **places)
+    reproject(np.full(rgb.shape[1:], 255, np.uint8), pixels[3], **places)
+    return pixels, transform
+
+
+def on_map(geometry, transform=TRANSFORM):
+    """Move a geometry from the colony's pixels to the map."""
+    return shapely.transform(geometry, lambda xy: np.column_stack(transform @ tuple(xy.T)))
+
+
+def box(left, top, right, bottom):
+    return on_map(shapely.box(left, top, right, bottom))
+
+
+def write_vector(path, geometries, crs=CRS, layer=None, geometry_type="Unknown", **fields):
+    columns = [np.array(values, object if isinstance(values[0], str) else None) for values in fields.values()]
+    shapes = shapely.to_wkb(np.array(geometries, object))
+    driver = "KML" if path.suffix == ".kml" else None
+    pyogrio.raw.write(
+        path, shapes, columns, list(fields), crs=crs, layer=layer, geometry_type=geometry_type, driver=driver
+    )
+    return path
+
+
+def read_table(path, layer):
+    meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer)
+    return dict(zip(meta["fields"], columns, strict=True)) | {"geometry": shapely.from_wkb(shapes)}
+
+
+def read_band(path, band=1):
+    with rasterio.open(path) as dataset:
+        return dataset.read(band).astype(float)
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "colonycount", *map(str, arguments)]
+
+
+def run(*arguments, **options):
+    """Run the real command with --json, and return its exit status and its events by kind."""
+    done = subprocess.run(command(*arguments, "--json"), capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    events = {"progress": [], "warning": [], "error": [], "result": []}
+    for event in map(json.loads, done.stdout.splitlines()):
+        events[event["event"]].append(event)
+    return done.returncode, events

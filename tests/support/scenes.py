@@ -1,0 +1,195 @@
+"""Runs inside QGIS desktop and uses it with the mouse. A scene yields whenever it waits for QGIS."""
+
+import json
+import os
+import sys
+import time
+import traceback
+
+import pyplugin_installer
+import qgis.utils
+from qgis.core import QgsApplication, QgsPointXY, QgsProject
+from qgis.PyQt.QtCore import QPoint, Qt, QTimer
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QToolButton
+from qgis.utils import iface
+
+JOB = json.loads(os.environ["SCENE"])
+facts = {}
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        yield
+
+
+def pause(seconds):
+    end = time.monotonic() + seconds
+    yield from until(lambda: time.monotonic() > end)
+
+
+def shot(name, widget=None):
+    yield from pause(0.6)
+    yield from until(lambda: not iface.mapCanvas().isDrawing())
+    picture = widget.grab() if widget else QApplication.primaryScreen().grabWindow(0)
+    picture.save(os.path.join(JOB["folder"], f"{name}.png"))
+
+
+def click(widget, place=None, button=Qt.MouseButton.LeftButton):
+    assert widget.isVisible() and widget.isEnabled()
+    QTest.mouseClick(widget, button, pos=place or widget.rect().center())
+
+
+def click_map(x, y, button=Qt.MouseButton.LeftButton):
+    pixel = iface.mapCanvas().getCoordinateTransform().transform(QgsPointXY(x, y))
+    click(iface.mapCanvas().viewport(), QPoint(round(pixel.x()), round(pixel.y())), button)
+
+
+def click_toolbar():
+    action = iface.mainWindow().findChild(QAction, "colonycount_count")
+    click(iface.pluginToolBar().widgetForAction(action))
+    return qgis.utils.plugins["colonycount"].panel()
+
+
+def open_colony():
+    window = iface.mainWindow()
+    yield from pause(1)
+    window.showNormal()
+    window.setGeometry(0, 0, 1400, 900)
+    window.setMaximumSize(1400, 900)
+    for dock in window.findChildren(QDockWidget):
+        dock.setVisible(dock.objectName() == "Layers")
+    pyplugin_installer.instance().installFromZipFile(JOB["zip"])
+    yield from until(lambda: "colonycount" in qgis.utils.plugins, 20)
+    sys.modules["colonycount.plugin.common"].Setting.OUTPUT_FOLDER.set(os.path.join(JOB["folder"], "results"))
+    iface.addRasterLayer(JOB["mosaic"], os.path.basename(JOB["mosaic"])[:-4])
+    yield from pause(0.3)
+    if "zones" in JOB:
+        iface.addVectorLayer(JOB["zones"], "", "ogr").renderer().symbol().setOpacity(0.15)
+    iface.messageBar().clearWidgets()
+    yield from pause(0.3)
+
+
+def finished(panel):
+    yield from until(lambda: panel.results.isVisible() or panel.problem.isVisible())
+    assert not panel.problem.isVisible(), panel.problem.text()
+
+
+def first_count():
+    yield from open_colony()
+    panel = click_toolbar()
+    facts["offer"] = panel.setup.explanation.text()
+    yield from shot("setup", panel.setup)
+    click(panel.setup.options.findChild(QToolButton, "collapseButton"))
+    panel.setup.kit.setFilePath(JOB["kit"])
+    yield
+    click(panel.setup.install_button)
+    yield from pause(5)
+    yield from shot("installing")
+    yield from until(lambda: not panel.setup.job.busy)
+    assert not panel.setup.isVisible(), panel.setup.message.text()
+    yield from finished(panel)
+    yield from shot("result")
+    group = QgsProject.instance().layerTreeRoot().children()[0]
+    layers = {node.name(): node.layer() for node in group.findLayers()}
+    facts["layers"] = list(layers)
+    facts["tiles_total"] = sum(feature["abundance"] or 0 for feature in layers["Tiles"].getFeatures())
+    facts["messages"] = [item.text() for item in iface.messageBar().items()]
+    facts["message"] = iface.messageBar().currentItem().text()
+    before = iface.mapCanvas().scale()
+    table = panel.results.table
+    click(table.viewport(), table.visualRect(table.model().index(1, 0)).center())
+    facts["zoomed"] = iface.mapCanvas().scale() != before
+    yield from shot("zoomed")
+    facts["engine_in_qgis"] = [name for name in ("rasterio", "pyogrio", "colonycount.core") if name in sys.modules]
+
+
+def draw_and_toolbox():
+    yield from open_colony()
+    panel = qgis.utils.plugins["colonycount"].panel()
+    yield from pause(0.5)
+    click(next(button for button in panel.findChildren(QToolButton) if button.toolTip() == "Draw zones"))
+    for corner in JOB["corners"]:
+        click_map(*corner)
+    click_map(*JOB["corners"][0], Qt.MouseButton.RightButton)
+    click(panel.form.points, QPoint(8, 10))
+    click(panel.count_button)
+    yield from finished(panel)
+    facts["drawn"] = [float(zone["abundance"]) for zone in panel.results.table.model().rows]
+    yield from shot("drawn")
+
+    from qgis import processing
+
+    outputs = {"OUTPUT_DENSITY": "colony_density.tif", "OUTPUT_COUNTS": "colony_counts.gpkg"}
+    parameters = {name: os.path.join(JOB["folder"], "results", file) for name, file in outputs.items()}
+    known = set(QgsProject.instance().mapLayers())
+    processing.runAndLoadResults("colonycount:count", parameters | {"INPUT": JOB["mosaic"]})
+    added = [layer for key, layer in QgsProject.instance().mapLayers().items() if key not in known]
+    facts["toolbox"] = {os.path.basename(layer.source()).partition("|")[0]: layer.renderer().type() for layer in added}
+    dialog = processing.createAlgorithmDialog("colonycount:count")
+    dialog.show()
+    yield from shot("toolbox", dialog)
+    dialog.close()
+    facts["dialogs"] = []
+    for algorithm in QgsApplication.processingRegistry().providerById("colonycount").algorithms():
+        from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+
+        for dialog in (
+            processing.createAlgorithmDialog(algorithm.id()),
+            BatchAlgorithmDialog(algorithm.create(), iface.mainWindow()),
+        ):
+            dialog.show()
+            yield
+            dialog.close()
+        facts["dialogs"].append(algorithm.name())
+
+    qgis.utils.reloadPlugin("colonycount")
+    yield from pause(0.3)
+    yield from finished(click_toolbar())
+    facts["buttons"] = len(iface.mainWindow().findChildren(QAction, "colonycount_count"))
+
+
+def timings():
+    from qgis import processing
+
+    yield from open_colony()
+    qgis.utils.unloadPlugin("colonycount")
+    start = time.perf_counter()
+    assert qgis.utils.loadPlugin("colonycount") and qgis.utils.startPlugin("colonycount")
+    facts["load"] = time.perf_counter() - start
+    yield from shot("before")
+    start = time.perf_counter()
+    yield from finished(click_toolbar())
+    facts["button"] = time.perf_counter() - start
+    yield from shot("after")
+    start = time.perf_counter()
+    processing.run(
+        "colonycount:count",
+        {"INPUT": JOB["mosaic"]} | dict.fromkeys(("OUTPUT_DENSITY", "OUTPUT_COUNTS"), "TEMPORARY_OUTPUT"),
+    )
+    facts["toolbox"] = time.perf_counter() - start
+
+
+def end(failure=None):
+    with open(os.path.join(JOB["folder"], "report.json"), "w") as file:
+        json.dump(facts | ({"failure": failure} if failure else {}), file)
+    os._exit(0)
+
+
+def advance():
+    try:
+        next(scene)
+    except StopIteration:
+        end()
+    except BaseException:
+        QApplication.primaryScreen().grabWindow(0).save(os.path.join(JOB["folder"], "failure.png"))
+        end(traceback.format_exc())
+    QTimer.singleShot(20, advance)
+
+
+# QGIS would show an error in a slot as a dialog, and wait for ever.
+sys.excepthook = lambda *error: end("".join(traceback.format_exception(*error)))
+scene = globals()[JOB["scene"]]()
+QTimer.singleShot(500, advance)

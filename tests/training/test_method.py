@@ -1,0 +1,119 @@
+"""Targets, losses and crops."""
+
+import math
+
+import numpy as np
+import pytest
+import safetensors.torch
+import shapely
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from colonycount.core.mosaic import open_mosaic
+from colonycount.core.networks import DensityNetwork
+from colonycount.training import crops
+from colonycount.training.imagenet import load_imagenet
+from colonycount.training.labels import Labelled, count_points
+from colonycount.training.losses import count_loss, segmentation_loss, structural_loss
+from colonycount.training.metrics import by_level, measure
+from colonycount.training.recipes import RECIPES
+from colonycount.training.scenes import Scene, load_scene, split_ground
+from colonycount.training.targets import density_target
+
+WHOLE = torch.ones(16, 16)
+
+
+@given(seed=st.integers(0, 999), columns=st.integers(1, 16))
+def test_a_target_keeps_every_animal_whole_at_any_edge(seed, columns):
+    points = np.random.default_rng(seed).uniform(0, 1, (30, 2)) * (columns * 8, 128)
+    target = density_target(points, WHOLE * (torch.arange(16) < columns), 4)
+    assert float(target.sum()) == approx(30, rel=1e-4)
+    assert not target[:, columns:].any()
+
+
+def test_a_target_is_a_gaussian_summed_into_cells():
+    target = density_target(np.array([[68.0, 36.0]]), WHOLE, 4)
+    assert float(target[4, 8]) == approx(math.erf(1 / math.sqrt(2)) ** 2, rel=1e-4)
+
+
+def test_losses_are_zero_only_for_the_right_answer():
+    target = density_target(np.random.default_rng(0).uniform(20, 60, (9, 2)), WHOLE, 4)[None, None]
+    for loss in (structural_loss, count_loss):
+        assert float(loss(target, target)) == approx(0, abs=1e-5)
+        assert float(loss(target * 0.5, target)) > 0.01
+    # The structural loss leaves the background to the segmentation.
+    assert float(structural_loss(target + (target <= 0.001), target)) == approx(0, abs=1e-5)
+
+
+def test_the_background_weighs_half_in_the_segmentation():
+    undecided, ones = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+    assert float(segmentation_loss(undecided, ones, ones)) == approx(math.log(2))
+    assert float(segmentation_loss(undecided, 0 * ones, ones)) == approx(math.log(2) / 2)
+
+
+@pytest.mark.parametrize(("logit", "gain"), [(1, 1.0), (-1, 0.1)])
+def test_the_segmentation_masks_the_features_and_gates_the_output(logit, gain):
+    network, pixels = DensityNetwork("compact").eval().requires_grad_(False), torch.rand(1, 4, 32, 32) * 255
+    network.segmentation[-1].weight.zero_()
+    network.segmentation[-1].bias.fill_(logit)
+    maps = network(pixels)
+    assert torch.allclose(
+        maps.density, torch.nn.functional.softplus(network.density(network.backbone(pixels)[1] * gain))
+    )
+    assert torch.equal(maps.gated, maps.density * (logit > 0))
+
+
+def test_imagenet_weights_load_under_torchvisions_names(tmp_path):
+    numbers = (0, 2, 5, 7, 10, 12, 14, 16, 19, 21, 23, 25, 28, 30, 32, 34)
+    widths = (3, 64, 64, 128, 128, *[256] * 4, *[512] * 8)
+    weights = {"head.fc.bias": torch.zeros(1000)}
+    for number, inputs, outputs in zip(numbers, widths, widths[1:], strict=False):
+        weights[f"features.{number}.weight"] = torch.full((outputs, inputs, 3, 3), number, dtype=torch.float16)
+        weights[f"features.{number}.bias"] = torch.zeros(outputs)
+    safetensors.torch.save_file(weights, tmp_path / "vgg19.safetensors")
+    network = DensityNetwork("paper")
+    load_imagenet(network, str(tmp_path / "vgg19.safetensors"))
+    assert network.backbone.features[34].weight.unique().tolist() == [34]
+
+
+@given(seed=st.integers(0, 999), scale=st.floats(0.7, 1.4), angle=st.sampled_from([0, 0.3, -0.7]))
+def test_points_stay_on_their_animals_in_any_crop(seed, scale, angle):
+    points = np.array([[440.5, 100.5], [470.5, 130.5]])
+    pixels = np.full((448, 896, 4), (20, 20, 20, 255), np.uint8)
+    for x, y in points.astype(int):
+        pixels[y - 1 : y + 2, x - 1 : x + 2] = 255
+    scene = Scene({(0, 0): pixels[:, :448], (0, 1): pixels[:, 448:]}, points)
+    crop, moved = crops._mirror(
+        *crops._cut(scene, np.array([450, 110]), 160, scale, angle), np.random.default_rng(seed), True
+    )
+    assert [crop[int(y), int(x), 0] > 150 for x, y in moved] == [True, True]
+
+
+def test_training_sees_no_pixel_outside_its_areas(mosaic, simulated):
+    areas = shapely.box([0, 300], [0, 0], [500, 904], [400, 700])
+    labelled = Labelled(open_mosaic(mosaic, 0.12), simulated.birds, areas, np.array(["train", "val"]))
+    scene = load_scene(labelled.mosaic, labelled.points, split_ground(labelled, False)[0])
+    seen = scene.pixels(0, 0, 904).any(axis=2)
+    assert seen[:400, :300].all() and seen.sum() == 400 * 300
+    assert len(scene.points) == (simulated.birds < (300, 400)).all(axis=1).sum()
+    batch = crops.Crops([scene], [], RECIPES["compact"], 0).batch(0)
+    assert batch.density.sum() > 0 and not batch.density[batch.surveyed == 0].any()
+
+
+def test_a_point_on_a_shared_edge_is_counted_once():
+    areas = shapely.box([0, 10], [0, 0], [10, 20], [10, 10])
+    assert count_points(np.array([[10.0, 5], [0, 0], [3, 3]]), areas).tolist() == [2, 1]
+
+
+def test_errors_are_tabulated_by_level():
+    predicted, true = [2, 96, 104, 1001], [0, 100, 101, 1001]
+    errors = measure(predicted, true)
+    assert (errors.mae, errors.rmse, errors.total_error_pct) == approx((9 / 4, math.sqrt(29 / 4), 100 / 1202))
+    assert {name: level.mae for name, level in by_level(predicted, true).items()} == {
+        "0": 2,
+        "1-100": 4,
+        "101-500": 3,
+        "over 1000": 0,
+    }

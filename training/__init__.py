@@ -1,0 +1,1 @@
+"""Learning from points: labels, targets, losses, the training loop and evaluation."""

@@ -1,0 +1,92 @@
+"""Random changes that make a crop look like another camera, day or file."""
+
+import io
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
+
+_LEVELS = np.arange(256)
+
+
+def relight(image: Image.Image, mean: float, rng: Generator) -> Image.Image:
+    """Change saturation, exposure, contrast and colour cast. `mean` is the crop's brightness, 0 to 255."""
+    if rng.random() < 0.5:
+        image = ImageEnhance.Color(image).enhance(rng.uniform(0, 1.5))
+    # A drone's camera exposes for the ground, so its colonies are far brighter than a survey aircraft's.
+    bright = rng.random() < 0.2
+    new_mean = rng.uniform(100, 200) if bright else min(mean * np.exp(rng.normal(0, 0.3)), 250)
+    contrast = np.exp(rng.normal(0, 0.22))
+    levels = new_mean * (_LEVELS / mean) ** contrast * np.exp(rng.normal(0, 0.08, (3, 1)))
+    return image.point(levels.round().clip(0, 255).astype(int).ravel().tolist())
+
+
+def refocus(image: Image.Image, rng: Generator) -> Image.Image:
+    """Blur or sharpen, add noise, and compress."""
+    chance = rng.random()
+    if chance < 0.25:
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.0)))
+    elif chance < 0.5:
+        image = image.filter(ImageFilter.UnsharpMask(rng.uniform(0.6, 1.5), int(rng.uniform(30, 170)), 0))
+    if rng.random() < 0.12:
+        noise = rng.standard_normal((image.height, image.width, 1), np.float32) * rng.uniform(1, 5)
+        image = Image.fromarray((np.asarray(image) + noise + 0.5).clip(0, 255).astype(np.uint8))
+    if rng.random() < 0.2:
+        compressed = io.BytesIO()
+        image.save(compressed, "JPEG", quality=int(rng.integers(55, 96)))
+        image = Image.open(compressed)
+    return image
+
+
+def random_cover(side: int, rng: Generator) -> NDArray[np.bool_]:
+    """Return a shape like a mosaic's collar, or a hole in it."""
+    y, x = np.ogrid[:side, :side]
+    y, x = y - rng.integers(side), x - rng.integers(side)
+    if rng.random() < 0.3:
+        return x**2 + y**2 < rng.uniform(4, side / 4) ** 2
+    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2
+    cover = x * np.float32(np.cos(angle)) + y * np.float32(np.sin(angle)) > 0
+    return cover if cover.mean() < 0.5 else ~cover
+
+
+def add_clutter(image: Image.Image, rng: Generator) -> Image.Image:
+    """Draw roofs, crates, rails and their shadows: stations and towns have them, and colonies' tiles do not."""
+    large = image.resize((image.width * 2, image.height * 2), Image.Resampling.NEAREST)
+    draw = ImageDraw.Draw(large)
+    shadow = rng.normal(0, 4, 2)
+    for length in np.sort(np.exp(rng.uniform(np.log(14), np.log(large.width), rng.integers(5, 50))))[::-1]:
+        angle = rng.uniform(0, np.pi)
+        along = np.array([np.cos(angle), np.sin(angle)])
+        start = rng.uniform(0, large.width, 2)
+        width = int(length * rng.uniform(0.3, 0.8)) if rng.random() < 0.6 else int(rng.integers(1, 6))
+        colour = tuple((rng.uniform(10, 255) * rng.uniform(rng.uniform(0.2, 1), 1, 3)).astype(int).tolist())
+        gap = along[::-1] * (1, -1) * (width + rng.uniform(3, 14))
+        for repeat in range(rng.integers(2, 9) if rng.random() < 0.3 else 1):
+            ends = np.array([start, start + along * length]) + gap * repeat
+            draw.line((ends + shadow).ravel().tolist(), (20, 22, 28), width)
+            draw.line(ends.ravel().tolist(), colour, width)
+    return large.reduce(2)
+
+
+def add_glint(image: Image.Image, rng: Generator) -> Image.Image:
+    """Turn the ground into rippled water on which the sun makes specks, the size of a bird's white breast."""
+    side = image.width * 3 // 2
+
+    def waves(across: float, down: float) -> NDArray:
+        coarse = rng.standard_normal((int(side / down) + 1, int(side / across) + 1), np.float32)
+        field = (
+            Image.fromarray(coarse)
+            .resize((side, side), Image.Resampling.BICUBIC)
+            .rotate(rng.uniform(0, 180), Image.Resampling.BILINEAR)
+        )
+        return np.asarray(field)[side // 6 :, side // 6 :][: image.height, : image.width, None]
+
+    width = rng.uniform(1.3, 4)
+    ripples = waves(width * rng.uniform(1, 3), width) + 0.5 * waves(1.5, 1.5)
+    sparkle = ((ripples + 0.35 * waves(50, 50) - rng.uniform(0.9, 2.4)) * rng.uniform(0.4, 2)).clip(0, 1)
+    colour = rng.uniform(25, 140) * rng.uniform(0.5, 1, 3)
+    water = (0.8 * colour + 0.2 * np.asarray(image.filter(ImageFilter.BoxBlur(8)))) * (
+        1 + rng.uniform(0, 0.16) * ripples
+    )
+    return Image.fromarray((water + (245 - water) * sparkle).clip(1, 255).astype(np.uint8))

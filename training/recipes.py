@@ -1,0 +1,75 @@
+"""How each network is trained."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a training run.
+
+    Attributes:
+        crop: Side of a training crop in pixels.
+        batch: Crops a step.
+        optimiser: `adam` holds its rate constant; `muon` warms up and decays.
+        learning_rate: The highest rate.
+        weight_decay: Coupled for `adam`, decoupled for `muon`.
+        masked_ssim: Whether the structural loss looks only near animals, as the paper's does.
+        segmentation_weight: Weight of the cross-entropy, beside the structural loss's 1.
+        count_weight: Weight of the error in counts over squares and whole crops.
+        centre_weight: Weight of the loss on animals' centres.
+        augment: Whether crops are turned, scaled, recoloured and masked, or only mirrored.
+        empty_share: Share of crops taken from pictures with no animals, where there are any.
+        keep: `best` keeps the lowest held-out MAE + RMSE; `average` keeps a running mean of the weights.
+        epochs: Passes over the tiles after which training ends, one crop a tile.
+        sigma: Width in pixels of each animal's Gaussian.
+    """
+
+    crop: int
+    batch: int
+    optimiser: Literal["adam", "muon"]
+    learning_rate: float
+    weight_decay: float
+    masked_ssim: bool
+    segmentation_weight: float
+    count_weight: float
+    centre_weight: float
+    augment: bool
+    empty_share: float
+    keep: Literal["best", "average"]
+    epochs: int | None = None
+    sigma: float = 4.0
+
+
+RECIPES = {
+    "paper": Recipe(
+        crop=256,
+        batch=16,
+        optimiser="adam",
+        learning_rate=1e-5,
+        weight_decay=1e-4,
+        masked_ssim=True,
+        segmentation_weight=0.1,
+        count_weight=0,
+        centre_weight=0,
+        augment=False,
+        empty_share=0,
+        keep="best",
+        epochs=600,
+    ),
+    "compact": Recipe(
+        crop=160,
+        batch=16,
+        optimiser="muon",
+        learning_rate=6e-3,
+        weight_decay=0.05,
+        # Masked, the density never learns that doubtful ground is emptier, and totals run high.
+        masked_ssim=False,
+        segmentation_weight=0.3,
+        count_weight=6,
+        centre_weight=20,
+        augment=True,
+        empty_share=0.1,
+        keep="average",
+    ),
+}
