@@ -1,0 +1,219 @@
+"""Score a model in the ways that predict real use: `make accuracy`.
+
+Every count goes through the product's own code. Intervals are 95% bootstrap intervals over tiles.
+"""
+
+import argparse
+import io
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+from affine import Affine
+from PIL import Image, ImageFilter
+
+import colonycount
+from colonycount.core.counting import Job
+from colonycount.core.events import ignore
+from colonycount.core.grid import TILE
+from colonycount.core.model import SHIPPED, load_model
+from colonycount.core.simulate import TRANSFORM
+from colonycount.training.evaluation import Scored, chosen_areas, evaluate
+from colonycount.training.labels import Labelled, place_labels
+from colonycount.training.metrics import by_level, interval, measure
+from colonycount.training.scenes import load_scene
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from support import DATA
+from support.files import read_table, write_raster
+
+LEFT_OUT_MODEL = Path(__file__).with_name("left-out.ccmodel")
+MATCH_PIXELS = 4
+# Far enough apart that a tile which is turned or enlarged stays out of the next one's view.
+SLOT = 2 * TILE
+
+
+def _gain(red: float, green: float, blue: float) -> Callable[[Image.Image], Image.Image]:
+    levels = (np.arange(256) * np.array([[red], [green], [blue], [1]])).round().clip(0, 255)
+    return lambda tile: tile.point(levels.astype(int).ravel().tolist())
+
+
+def _jpeg(tile: Image.Image) -> Image.Image:
+    tile.convert("RGB").save(file := io.BytesIO(), "JPEG", quality=75)
+    return Image.merge("RGBA", [*Image.open(file).split(), tile.getchannel("A")])
+
+
+def _scale(factor: float) -> Callable[[Image.Image], Image.Image]:
+    return lambda tile: tile.resize((round(TILE * factor),) * 2, Image.Resampling.LANCZOS)
+
+
+DISTURBANCES = {
+    "Exposure × 0.7": _gain(0.7, 0.7, 0.7),
+    "Exposure × 1.4": _gain(1.4, 1.4, 1.4),
+    "Warm cast (red +10%, blue -10%)": _gain(1.1, 1, 0.9),
+    "Cool cast (red -10%, blue +10%)": _gain(0.9, 1, 1.1),
+    "Blur (σ 0.7 px)": lambda tile: tile.filter(ImageFilter.GaussianBlur(0.7)),
+    "Sharpening (σ 1 px, 100%)": lambda tile: tile.filter(ImageFilter.UnsharpMask(1, 100, 0)),
+    "JPEG (quality 75)": _jpeg,
+    "Turned 90°": lambda tile: tile.rotate(90),
+    "Turned 30°": lambda tile: tile.rotate(30, Image.Resampling.BICUBIC, expand=True),
+    "Pixels 25% larger than stated": _scale(1 / 1.25),
+    "Pixels 25% smaller than stated": _scale(1 / 0.75),
+}
+
+
+def labelled_colonies(job: Job, leaving_out: list[str] | None = None) -> list[Labelled]:
+    """Return the penguin colonies with their labels."""
+    paths = [path for path in sorted(DATA.glob("penguins/*.tif")) if path.name not in (leaving_out or [])]
+    return place_labels([job.open(path) for path in paths], DATA / "penguins" / "labels.gpkg", None)
+
+
+def score(job: Job, colonies: list[Labelled], split: str) -> Scored:
+    """Count the colonies and compare one split's tiles."""
+    return evaluate(colonies, chosen_areas(colonies, split, ignore), job, ignore)
+
+
+def with_interval(statistic: Callable[[np.ndarray], float], size: int, style: str = ".1f") -> str:
+    """Write a statistic of tiles with its interval."""
+    low, high = interval(statistic, size)
+    return f"{statistic(np.arange(size)):{style}} ({low:{style}} to {high:{style}})"
+
+
+def show_errors(name: str, predicted: np.ndarray, true: np.ndarray) -> None:
+    """Print MAE, RMSE and the error of the total."""
+    mae, rmse, total = (
+        with_interval(lambda rows, key=key: getattr(measure(predicted[rows], true[rows]), key) or 0, len(true))
+        for key in ("mae", "rmse", "total_error_pct")
+    )
+    print(f"  {name}: {len(true)} tiles, {true.sum():,} birds; MAE {mae}, RMSE {rmse}, total {total} %")
+
+
+def held_out_tiles(job: Job) -> Scored:
+    """Print the paper's table for `val`, and how much of the error even the training tiles keep."""
+    print("Tiles of the colonies that the model was trained on")
+    colonies = labelled_colonies(job)
+    val, train = score(job, colonies, "val"), score(job, colonies, "train")
+    show_errors("val", val.predicted, val.true)
+    print("  MAE by level:", {name: round(level.mae, 1) for name, level in by_level(val.predicted, val.true).items()})
+    errors = np.sort(np.abs(val.predicted - val.true))
+    print(
+        f"  The worst 7 tiles make {errors[-7:].sum() / errors.sum():.0%} of the error; the median is {np.median(errors):.1f}"
+    )
+    show_errors("train", train.predicted, train.true)
+    return val
+
+
+def unseen_colonies() -> dict[str, dict]:
+    """Print the totals of the colonies that the left-out model never saw, and return them for a card."""
+    print("Colonies left out of training whole")
+    job = Job(load_model(LEFT_OUT_MODEL))
+    scored = score(job, labelled_colonies(job, job.model.card.training["images"]), "all")
+    names, colony = np.unique(scored.image, return_inverse=True)
+    for index, name in enumerate(names):
+        show_errors(name, scored.predicted[colony == index], scored.true[colony == index])
+    error = scored.predicted - scored.true
+
+    def weighted(rows: np.ndarray) -> float:
+        return 100 * np.abs(np.bincount(colony[rows], error[rows])).sum() / scored.true[rows].sum()
+
+    print(f"  Error of the totals, weighted by size: {with_interval(weighted, len(error))} %")
+    totals = 100 * np.bincount(colony, error) / np.bincount(colony, scored.true)
+    figures = {"total_error_pct": weighted(np.arange(len(error))), "colony_errors_pct": totals.round(1).tolist()}
+    return asdict(measure(scored.predicted, scored.true)) | figures
+
+
+def disturbances_and_points(model: str, folder: Path) -> None:
+    """Print how the total of the `val` tiles moves under each disturbance, and how well points are placed."""
+    tiles, birds = [], []
+    for colony in labelled_colonies(Job(load_model(model))):
+        scene = load_scene(colony.mosaic, colony.points, shapely.union_all(colony.areas_of("val")))
+        tiles += [Image.fromarray(pixels) for pixels in scene.tiles.values()]
+        birds += [scene.points_in(column * TILE, row * TILE, TILE) for row, column in scene.tiles]
+    corners = np.column_stack(np.divmod(np.arange(len(tiles)), 12))[:, ::-1] * SLOT
+
+    def count(change: Callable[[Image.Image], Image.Image], points: bool = False) -> tuple[np.ndarray, Path]:
+        sheet = Image.new("RGBA", (12 * SLOT, 12 * SLOT))
+        for tile, corner in zip(tiles, corners.tolist(), strict=True):
+            sheet.paste(change(tile), corner)
+        pixels = np.stack(sheet.split())
+        pixels[3] = (pixels[3] > 127) * 255
+        result = colonycount.count(
+            write_raster(folder / "sheet.tif", pixels), out=folder, model=model, points=points, block_tiles=2
+        )
+        counts = np.nan_to_num(read_table(result.counts_path, "tiles")["abundance"])
+        return counts.reshape(12, 2, 12, 2).sum(axis=(1, 3)).ravel()[: len(tiles)], result.counts_path
+
+    print("Change in the total of the val tiles")
+    before, path = count(lambda tile: tile, points=True)
+    for name, change in DISTURBANCES.items():
+        after = count(change)[0]
+        moved = with_interval(
+            lambda rows, after=after: 100 * (after[rows].sum() / before[rows].sum() - 1), len(tiles), "+.1f"
+        )
+        print(f"  {name}: {moved} %")
+
+    to_pixels: Affine = ~TRANSFORM
+    found = np.column_stack(to_pixels @ tuple(shapely.get_coordinates(read_table(path, "animals")["geometry"]).T))
+    placed = [found[((found >= corner) & (found < corner + SLOT)).all(axis=1)] - corner for corner in corners]
+    hits = np.array([matches(*pair) for pair in zip(placed, birds, strict=True)])
+    sizes = np.array([len(one) + len(other) for one, other in zip(placed, birds, strict=True)])
+    f1 = with_interval(lambda rows: 2 * hits[rows].sum() / sizes[rows].sum(), len(tiles), ".3f")
+    print(f"Points within {MATCH_PIXELS} px on val: F1 {f1}")
+
+
+def matches(found: np.ndarray, true: np.ndarray) -> int:
+    """Pair points one to one, nearest first, and count the pairs that are near enough."""
+    distances = np.linalg.norm(found[:, None] - true, axis=2)
+    pairs = np.argwhere(distances <= MATCH_PIXELS)
+    used_found, used_true = set(), set()
+    for one, other in pairs[np.argsort(distances[tuple(pairs.T)])]:
+        if one not in used_found and other not in used_true:
+            used_found.add(one)
+            used_true.add(other)
+    return len(used_found)
+
+
+def empty_ground(model: str, val: Scored, folder: Path) -> None:
+    """Print false birds on empty tiles and on other landscapes."""
+    print("False birds")
+    empty, hectares = val.predicted[val.true == 0], (TILE * 0.12) ** 2 / 10_000
+    print(
+        f"  Empty val tiles: {with_interval(lambda rows: empty[rows].mean(), len(empty))} a tile, {empty.mean() / hectares:.1f} a hectare"
+    )
+    birds, area = [], []
+    for path in sorted(DATA.glob("mosaics/*.tif")):
+        try:
+            result = colonycount.count(path, out=folder, model=model)
+        except colonycount.ColonyCountError:
+            continue
+        print(f"  {path.name}: {result.abundance:.1f} on {result.surveyed_m2 / 10_000:.2f} ha")
+        tiles = read_table(result.counts_path, "tiles")
+        birds += np.nan_to_num(tiles["abundance"]).tolist()
+        area += (tiles["surveyed_m2"] / 10_000).tolist()
+    rate = with_interval(lambda rows: np.take(birds, rows).sum() / np.take(area, rows).sum(), len(birds))
+    print(f"  All of them: {rate} a hectare")
+
+
+def main() -> None:
+    """Run every part, and with --write-card put the headline figures on the shipped model's card."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="penguins")
+    parser.add_argument("--write-card", action="store_true")
+    options = parser.parse_args()
+    model = load_model(options.model)
+    val, unseen = held_out_tiles(Job(model)), unseen_colonies()
+    with tempfile.TemporaryDirectory() as scratch:
+        disturbances_and_points(options.model, Path(scratch))
+        empty_ground(options.model, val, Path(scratch))
+    if options.write_card:
+        errors = {"held-out tiles": asdict(measure(val.predicted, val.true)), "unseen colonies": unseen}
+        path = SHIPPED / f"{options.model}.ccmodel"
+        path.write_bytes(replace(model, card=replace(model.card, errors=errors)).to_bytes())
+
+
+if __name__ == "__main__":
+    main()

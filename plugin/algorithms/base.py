@@ -1,0 +1,168 @@
+"""What the algorithms share: naming, common parameters, and loading their outputs."""
+
+from typing import Any
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessing,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingOutputBoolean,
+    QgsProcessingOutputFile,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterVectorDestination,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ..common import icon, tr
+from ..engine.launcher import Outcome
+from .command import Command
+
+Parameters = dict[str, Any]
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """An algorithm that runs the engine."""
+
+    def createInstance(self) -> "Algorithm":
+        """Return a fresh copy, as Processing needs for each run."""
+        return type(self)()
+
+    def icon(self) -> QIcon:
+        """Return the plugin's icon."""
+        return icon()
+
+    def add_advanced(self, parameter: QgsProcessingParameterDefinition) -> None:
+        """Add a parameter that most users leave alone."""
+        parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
+        self.addParameter(parameter)
+
+    def add_polygons(self, name: str, label: str, optional: bool = True) -> None:
+        """Add a polygon source."""
+        self.addParameter(
+            QgsProcessingParameterFeatureSource(
+                name, label, [QgsProcessing.SourceType.TypeVectorPolygon], optional=optional
+            )
+        )
+
+    def add_model_parameters(self, label: str = "") -> None:
+        """Add MODEL and PIXEL_SIZE."""
+        self.addParameter(
+            QgsProcessingParameterFile("MODEL", label or tr("Model file (penguins if empty)"), optional=True)
+        )
+        pixel_label = tr("Pixel size in cm, for images without georeferencing")
+        self.add_advanced(
+            QgsProcessingParameterNumber(
+                "PIXEL_SIZE", pixel_label, QgsProcessingParameterNumber.Type.Double, optional=True, minValue=0
+            )
+        )
+
+    def add_support(self) -> None:
+        """Add SUPPORT, whose choices are the levels of `Support`."""
+        self.addParameter(QgsProcessingParameterEnum("SUPPORT", tr("What to install"), support_names(), defaultValue=0))
+
+    def add_label_parameters(self) -> None:
+        """Add INPUTS, LABELS and AREAS."""
+        self.addParameter(
+            QgsProcessingParameterMultipleLayers("INPUTS", tr("Mosaics"), QgsProcessing.SourceType.TypeRaster)
+        )
+        self.addParameter(
+            QgsProcessingParameterFeatureSource(
+                "LABELS", tr("A point on each animal"), [QgsProcessing.SourceType.TypeVectorAnyGeometry]
+            )
+        )
+        self.add_polygons("AREAS", tr("Areas in which every animal is labelled"))
+
+    def add_count_outputs(self) -> None:
+        """Add OUTPUT_COUNTS and the figures that come with it."""
+        self.addParameter(
+            QgsProcessingParameterVectorDestination(
+                "OUTPUT_COUNTS", tr("Counts"), QgsProcessing.SourceType.TypeVectorPolygon
+            )
+        )
+        self.addOutput(QgsProcessingOutputNumber("ABUNDANCE", tr("Animals in the whole mosaic")))
+        self.addOutput(QgsProcessingOutputNumber("INSIDE_ZONES", tr("Animals inside the zones")))
+        self.addOutput(QgsProcessingOutputNumber("SURVEYED_M2", tr("Surveyed area (m²)")))
+        self.addOutput(QgsProcessingOutputBoolean("IS_MINIMUM", tr("The count is a minimum")))
+        self.addOutput(QgsProcessingOutputString("DEVICE", tr("Device")))
+        self.addOutput(QgsProcessingOutputFile("SUMMARY", tr("Summary table")))
+
+
+def support_names() -> list[str]:
+    """Name the levels of `Support`."""
+    return [tr("Counting"), tr("Counting and training"), tr("Counting and training, with GPU support")]
+
+
+def add_labels(command: Command) -> None:
+    """Pass on the parameters of `add_label_parameters`."""
+    for layer in command.value("LayerList", "INPUTS"):
+        command.add_mosaic(layer)
+    command.add_features("--labels", "LABELS")
+    command.add_features("--labelled-areas", "AREAS")
+    command.add_pixel_size()
+
+
+def add_counts_file(command: Command) -> None:
+    """Pass on OUTPUT_COUNTS. The summary table goes beside it."""
+    counts = command.path("OutputLayer", "OUTPUT_COUNTS")
+    if counts.suffix.lower() != ".gpkg":
+        raise QgsProcessingException(
+            tr("The counts have several layers, so {} must be a .gpkg file.").format(counts.name)
+        )
+    command.add("--counts-file", counts)
+    command.add("--out", counts.parent)
+
+
+def count_outputs(outcome: Outcome, context: QgsProcessingContext, group: str) -> Parameters:
+    """Return a count's outputs, and have Processing load the files that were really written, with their styles."""
+    result = outcome.results[0]
+    outputs = {
+        name: result[name.lower()] for name in ("ABUNDANCE", "INSIDE_ZONES", "SURVEYED_M2", "IS_MINIMUM", "DEVICE")
+    }
+    outputs |= {
+        "OUTPUT_DENSITY": result["density_path"],
+        "OUTPUT_COUNTS": result["counts_path"],
+        "SUMMARY": outcome.summary_path,
+    }
+    # A name that was taken got a number, and the file of the name that was asked for is an earlier result.
+    for path, details in context.layersToLoadOnCompletion().items():
+        if details.outputName in outputs and not details.groupName:
+            details = QgsProcessingContext.LayerDetails(details)
+            details.groupName = group
+            details.layerSortKey = int(details.outputName == "OUTPUT_COUNTS")
+            details.setPostProcessor(_Styler.new())
+            others = {
+                key: QgsProcessingContext.LayerDetails(value)
+                for key, value in context.layersToLoadOnCompletion().items()
+                if key != path
+            }
+            context.setLayersToLoadOnCompletion(others | {outputs[details.outputName]: details})
+    return outputs
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    """Processing loads layers without the styles that are stored with them."""
+
+    _alive: list["_Styler"] = []
+
+    @classmethod
+    def new(cls) -> "_Styler":
+        # Processing holds only the C++ half; the Python half must be kept here until it has run.
+        cls._alive.append(cls())
+        return cls._alive[-1]
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        layer.loadDefaultStyle()
+        layer.triggerRepaint()

@@ -1,0 +1,58 @@
+"""`colonycount:offlinekit`."""
+
+import sys
+from pathlib import Path
+
+from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterString,
+)
+
+from ..common import tr
+from ..engine.installer import SYSTEMS, make_kit
+from ..engine.interpreters import Support
+from .base import Algorithm, Parameters
+
+
+class MakeOfflineKit(Algorithm):
+    """Gathers the wheels for a computer with no network."""
+
+    def name(self) -> str:
+        """Return the id."""
+        return "offlinekit"
+
+    def displayName(self) -> str:
+        """Return the title."""
+        return tr("Make offline kit")
+
+    def shortHelpString(self) -> str:
+        """Return the help."""
+        return tr(
+            "Downloads the engine's packages into a folder, for a computer that is offline or locked down. Carry "
+            "the folder over with the plugin's ZIP, and choose it in that computer's set-up.\n"
+            "Give the Python version of the QGIS there, which its set-up window shows."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        """Declare the parameters and outputs."""
+        self.addParameter(
+            QgsProcessingParameterEnum("SYSTEM", tr("That computer's system"), list(SYSTEMS), defaultValue=0)
+        )
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        self.addParameter(QgsProcessingParameterString("PYTHON_VERSION", tr("Its Python version"), version))
+        self.add_support()
+        self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT_FOLDER", tr("Kit")))
+
+    def processAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Download."""
+        system = list(SYSTEMS.values())[self.parameterAsEnum(parameters, "SYSTEM", context)]
+        version = self.parameterAsString(parameters, "PYTHON_VERSION", context).strip()
+        support = Support(self.parameterAsEnum(parameters, "SUPPORT", context))
+        kit = Path(self.parameterAsString(parameters, "OUTPUT_FOLDER", context)).absolute()
+        make_kit(system, version, support, kit, feedback)
+        return {"OUTPUT_FOLDER": str(kit)}

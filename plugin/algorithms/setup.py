@@ -1,0 +1,47 @@
+"""`colonycount:setup`."""
+
+from pathlib import Path
+
+from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingOutputString, QgsProcessingParameterFile
+
+from ..common import tr
+from ..engine.installer import install
+from ..engine.interpreters import Support
+from .base import Algorithm, Parameters
+
+
+class SetUpEngine(Algorithm):
+    """Builds the engine's environment."""
+
+    def name(self) -> str:
+        """Return the id."""
+        return "setup"
+
+    def displayName(self) -> str:
+        """Return the title."""
+        return tr("Set up the engine")
+
+    def shortHelpString(self) -> str:
+        """Return the help."""
+        return tr(
+            "Installs the packages that counting needs in a Python environment of the plugin's own. It needs no "
+            "administrator rights and leaves QGIS's Python as it is. With an offline kit it needs no network."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        """Declare the parameters and outputs."""
+        self.add_support()
+        self.addParameter(
+            QgsProcessingParameterFile(
+                "KIT", tr("Offline kit"), QgsProcessingParameterFile.Behavior.Folder, optional=True
+            )
+        )
+        self.addOutput(QgsProcessingOutputString("PYTHON", tr("The engine's interpreter")))
+
+    def processAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Install."""
+        kit = self.parameterAsFile(parameters, "KIT", context)
+        support = Support(self.parameterAsEnum(parameters, "SUPPORT", context))
+        return {"PYTHON": install(support, Path(kit) if kit else None, feedback).path}

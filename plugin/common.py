@@ -1,0 +1,39 @@
+"""What every part of the plugin needs: its folder, its icon, translation and settings."""
+
+from enum import Enum
+from pathlib import Path
+
+from qgis.core import QgsSettings
+from qgis.PyQt.QtCore import QCoreApplication
+from qgis.PyQt.QtGui import QIcon
+
+ROOT = Path(__file__).resolve().parent.parent
+NAME = "Colony Count"
+
+
+def tr(text: str) -> str:
+    """Translate a visible string."""
+    return QCoreApplication.translate("ColonyCount", text)
+
+
+def icon() -> QIcon:
+    """Return the plugin's icon."""
+    return QIcon(str(ROOT / "resources" / "icons" / "colonycount.svg"))
+
+
+class Setting(Enum):
+    """What the plugin remembers in the QGIS profile. A view or a selection is never among it."""
+
+    MODEL = "model"
+    OUTPUT_FOLDER = "output_folder"
+    PYTHON = "python"
+    ENGINE_FOLDER = "engine_folder"
+    KIT_FOLDER = "kit_folder"
+
+    def get(self) -> str:
+        """Return the value, or an empty string."""
+        return str(QgsSettings().value(f"colonycount/{self.value}", "") or "")
+
+    def set(self, value: str) -> None:
+        """Remember a value."""
+        QgsSettings().setValue(f"colonycount/{self.value}", value)

@@ -1,0 +1,216 @@
+"""The panel's form: what to count, with which model, and where the results go."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCsException,
+    QgsDistanceArea,
+    QgsMapLayer,
+    QgsPointXY,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProject,
+    QgsRasterLayer,
+    QgsReferencedRectangle,
+    QgsVectorLayer,
+)
+from qgis.gui import QgisInterface, QgsDoubleSpinBox, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import QStandardPaths
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
+
+from ..algorithms.command import file_stem
+from ..common import NAME, Setting, tr
+from .layers import is_result
+from .model_chooser import ModelChooser
+from .widgets import folder_chooser, number, plain_label, row, show_text, tool_button
+
+
+class Form(QWidget):
+    """Follows the active layer, so that the usual count needs no choice at all."""
+
+    def __init__(self, iface: QgisInterface) -> None:
+        super().__init__()
+        self._iface = iface
+        self.mosaic = _layer_box(Qgis.LayerFilter.RasterLayer)
+        self.zones = _layer_box(Qgis.LayerFilter.PolygonLayer, tr("None"))
+        self.exclude = _layer_box(Qgis.LayerFilter.PolygonLayer, tr("Nothing"))
+        self.selected_only = QCheckBox(tr("Selected features only"))
+        self.points = QCheckBox(tr("Mark each animal"))
+        self.area = QComboBox()
+        self.area.addItems([tr("Whole mosaic"), tr("Current view")])
+        self.model = ModelChooser()
+        self.pixel_note = plain_label()
+        self.pixel_size = QgsDoubleSpinBox()
+        self.pixel_size.setSuffix(tr(" cm a pixel"))
+        self.pixel_size.setClearValue(0, tr("Enter the pixel size"))
+        self.folder = folder_chooser(Setting.OUTPUT_FOLDER.get() or str(_default_folder()))
+
+        layout = QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow(tr("Mosaic"), self.mosaic)
+        layout.addRow("", self.pixel_note)
+        layout.addRow("", self.pixel_size)
+        layout.addRow(
+            tr("Zones"), row(self.zones, tool_button("/mActionCapturePolygon.svg", tr("Draw zones"), self.draw_zones))
+        )
+        layout.addRow("", self.selected_only)
+        layout.addRow(tr("Exclude"), self.exclude)
+        layout.addRow(tr("Count"), self.area)
+        layout.addRow(tr("Model"), self.model)
+        layout.addRow("", self.points)
+        layout.addRow(tr("Save in"), self.folder)
+
+        self.mosaic.layerChanged.connect(self._mosaic_changed)
+        self.model.changed.connect(self._describe_pixels)
+        self.zones.layerChanged.connect(self._zones_changed)
+        self._preset()
+        iface.currentLayerChanged.connect(self._follow)
+        QgsProject.instance().layersAdded.connect(self._hide_results)
+        for box in (self.zones, self.exclude):
+            box.model().rowsAboutToBeRemoved.connect(partial(_let_go, box))
+
+    def shut_down(self) -> None:
+        """Stop listening to QGIS."""
+        self._iface.currentLayerChanged.disconnect(self._follow)
+        QgsProject.instance().layersAdded.disconnect(self._hide_results)
+
+    def take_parameters(self) -> dict[str, Any]:
+        """Return the parameters of `colonycount:count`. The view and the selection apply to this run only."""
+        mosaic, zones, exclude = self.mosaic.currentLayer(), self.zones.currentLayer(), self.exclude.currentLayer()
+        folder = Path(self.folder.filePath() or _default_folder())
+        stem = file_stem(Path(mosaic.source()).stem if Path(mosaic.source()).suffix else mosaic.name())
+        canvas = self._iface.mapCanvas()
+        view = QgsReferencedRectangle(canvas.extent(), canvas.mapSettings().destinationCrs())
+        parameters = {
+            "INPUT": mosaic.id(),
+            "ZONES": None
+            if zones is None
+            else QgsProcessingFeatureSourceDefinition(zones.id(), self.selected_only.isChecked()),
+            "EXCLUDE": None if exclude is None else exclude.id(),
+            "EXTENT": view if self.area.currentIndex() else None,
+            "MODEL": self.model.current(),
+            "PIXEL_SIZE": self.pixel_size.value() or None,
+            "POINTS": self.points.isChecked(),
+            "OUTPUT_DENSITY": str(folder / f"{stem}_density.tif"),
+            "OUTPUT_COUNTS": str(folder / f"{stem}_counts.gpkg"),
+        }
+        Setting.MODEL.set(self.model.current())
+        if folder != _default_folder() or Setting.OUTPUT_FOLDER.get():
+            Setting.OUTPUT_FOLDER.set(str(folder))
+        self.area.setCurrentIndex(0)
+        self.selected_only.setChecked(False)
+        return parameters
+
+    def draw_zones(self) -> None:
+        """Start a scratch layer of zones with QGIS's own digitising tool."""
+        layer = QgsVectorLayer("Polygon?field=name:string", tr("Drawn zones"), "memory")
+        mosaic = self.mosaic.currentLayer()
+        layer.setCrs(QgsProject.instance().crs() if mosaic is None else mosaic.crs())
+        layer.renderer().symbol().setOpacity(0.35)
+        form = layer.editFormConfig()
+        form.setSuppress(type(form).FeatureFormSuppress.SuppressOn)
+        layer.setEditFormConfig(form)
+        QgsProject.instance().addMapLayer(layer, False)
+        QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
+        self.zones.setLayer(layer)
+        self._iface.setActiveLayer(layer)
+        layer.startEditing()
+        self._iface.actionAddFeature().trigger()
+
+    def _preset(self) -> None:
+        self._hide_results()
+        project = QgsProject.instance()
+        shown = [layer for layer in project.layerTreeRoot().checkedLayers() if not is_result(layer)]
+        self.mosaic.setLayer(next(filter(_is_mosaic, shown), self.mosaic.currentLayer()))
+        polygons = list(filter(_is_polygons, shown))
+        self.exclude.setCurrentIndex(0)
+        self.zones.setCurrentIndex(0)
+        if len(polygons) == 1:
+            self.zones.setLayer(polygons[0])
+        self._follow(self._iface.activeLayer())
+        self._mosaic_changed()
+        self._zones_changed()
+
+    def _follow(self, layer: QgsMapLayer | None) -> None:
+        if layer is None or is_result(layer):
+            return
+        if _is_mosaic(layer):
+            self.mosaic.setLayer(layer)
+        elif _is_polygons(layer) and layer is not self.exclude.currentLayer():
+            self.zones.setLayer(layer)
+
+    def _hide_results(self) -> None:
+        results = list(filter(is_result, QgsProject.instance().mapLayers().values()))
+        for box in (self.mosaic, self.zones, self.exclude):
+            box.setExceptedLayerList(results)
+
+    def _zones_changed(self) -> None:
+        self.selected_only.setChecked(False)
+        self.selected_only.setEnabled(self.zones.currentLayer() is not None)
+
+    def _mosaic_changed(self) -> None:
+        self.pixel_size.clear()
+        self._describe_pixels()
+
+    def _describe_pixels(self) -> None:
+        mosaic, wanted = self.mosaic.currentLayer(), self.model.pixel_size_m()
+        found = None if mosaic is None else _pixel_metres(mosaic)
+        self.pixel_size.setVisible(mosaic is not None and found is None and _is_mosaic(mosaic))
+        if mosaic is None:
+            note = tr("Open a mosaic to count.")
+        elif not _is_mosaic(mosaic):
+            note = tr("This is not a colour mosaic in a file.")
+        elif found is None:
+            note = tr("This image has no CRS, so its scale is unknown.")
+        elif wanted is None:
+            note = ""
+        else:
+            note = tr("{} cm pixels; the model reads {} cm.").format(number(found * 100, 1), number(wanted * 100, 1))
+            note += " " + tr("Coarser imagery hides animals.") if found > 1.05 * wanted else ""
+        show_text(self.pixel_note, note)
+
+
+def _layer_box(kind: Qgis.LayerFilter, empty: str = "") -> QgsMapLayerComboBox:
+    box = QgsMapLayerComboBox()
+    box.setFilters(kind)
+    box.setAllowEmptyLayer(bool(empty), empty)
+    box.setMinimumContentsLength(12)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
+
+
+def _let_go(box: QgsMapLayerComboBox, parent: object, first: int, last: int) -> None:
+    """Choose nothing when the chosen layer is removed. Qt would choose its neighbour, and exclude that ground."""
+    if first <= box.currentIndex() <= last:
+        box.setCurrentIndex(0)
+
+
+def _is_mosaic(layer: QgsMapLayer) -> bool:
+    return isinstance(layer, QgsRasterLayer) and layer.providerType() == "gdal" and layer.bandCount() >= 3
+
+
+def _is_polygons(layer: QgsMapLayer) -> bool:
+    return isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Polygon
+
+
+def _pixel_metres(layer: QgsRasterLayer) -> float | None:
+    if not layer.crs().isValid():
+        return None
+    ruler = QgsDistanceArea()
+    ruler.setSourceCrs(layer.crs(), QgsProject.instance().transformContext())
+    ruler.setEllipsoid("EPSG:7030")
+    centre = layer.extent().center()
+    steps = ((layer.rasterUnitsPerPixelX(), 0), (0, layer.rasterUnitsPerPixelY()))
+    try:
+        return (
+            max(ruler.measureLine(centre, QgsPointXY(centre.x() + 16 * x, centre.y() + 16 * y)) for x, y in steps) / 16
+        )
+    except QgsCsException:
+        return None
+
+
+def _default_folder() -> Path:
+    documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    return Path(QgsProject.instance().absolutePath() or documents) / NAME

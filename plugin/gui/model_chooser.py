@@ -1,0 +1,82 @@
+"""Choosing a model, and reading its card."""
+
+from pathlib import Path
+from typing import Any
+
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QMessageBox, QWidget
+
+from ..common import Setting, tr
+from ..models import DEFAULT_MODEL, read_card, shipped_models
+from .widgets import number, row, tool_button
+
+
+class ModelChooser(QWidget):
+    """The shipped models, and any file that the user opens."""
+
+    changed = pyqtSignal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._box = QComboBox()
+        for name in shipped_models():
+            self._box.addItem(name, name)
+        layout = row(
+            self._box,
+            tool_button("/mActionFileOpen.svg", tr("Open a model file"), self._browse),
+            tool_button("/mActionPropertiesWidget.svg", tr("Show the model's card"), self.show_card),
+        )
+        layout.setContentsMargins(0, 0, 0, 0)
+        self.setLayout(layout)
+        # A remembered file that has gone stays chosen: counting seals with the penguin model would be worse.
+        self.choose(Setting.MODEL.get() or DEFAULT_MODEL)
+        self._box.currentIndexChanged.connect(self.changed)
+
+    def current(self) -> str:
+        """Return the model's name or file."""
+        return str(self._box.currentData())
+
+    def choose(self, model: str) -> None:
+        """Select a model, adding it to the list if it is a new file."""
+        if self._box.findData(model) < 0:
+            self._box.addItem(Path(model).name, model)
+        self._box.setCurrentIndex(self._box.findData(model))
+
+    def pixel_size_m(self) -> float | None:
+        """Return the pixel size that the model reads."""
+        return (read_card(self.current()) or {}).get("pixel_size_m")
+
+    def show_card(self) -> None:
+        """Show what the model counts, what it learned from, and its errors."""
+        card = read_card(self.current())
+        text = describe(card) if card else tr("{} is missing, or is not a Colony Count model.").format(self.current())
+        box = QMessageBox(QMessageBox.Icon.NoIcon, tr("Model card"), text, QMessageBox.StandardButton.Close, self)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.open()
+
+    def _browse(self) -> None:
+        path, _ = QFileDialog.getOpenFileName(
+            self, tr("Open a model file"), "", tr("Models (*.ccmodel);;All files (*)")
+        )
+        if path:
+            self.choose(path)
+
+
+def describe(card: dict[str, Any]) -> str:
+    """Put a card into words."""
+    lines = [
+        tr("{}: counts {} at {} cm a pixel.").format(
+            card["name"], ", ".join(card["classes"]), number(card["pixel_size_m"] * 100, 1)
+        ),
+        tr("Trained on {} labelled animals in {} images.").format(
+            number(card["training"].get("animals", 0)), len(card["training"].get("images", []))
+        ),
+    ]
+    for ground, errors in card["errors"].items():
+        line = tr("On {}: mean error {} animals a tile").format(ground, number(errors["mae"], 1))
+        if errors["total_error_pct"] is not None:
+            line += tr("; total off by {}%").format(number(errors["total_error_pct"], 1))
+        lines.append(line + ".")
+    lines.append(tr("Errors are larger on colonies, light and cameras that a model has not seen."))
+    return "\n\n".join(filter(None, [*lines, card["credit"]]))

@@ -1,0 +1,26 @@
+"""The models that the panel offers, and their cards, read without the engine."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .common import ROOT
+
+DEFAULT_MODEL = "penguins"
+_MAX_HEADER_BYTES = 2**22
+
+
+def shipped_models() -> dict[str, Path]:
+    """Return the models that come with the plugin, by name."""
+    return {path.stem: path for path in sorted((ROOT / "resources" / "models").glob("*.ccmodel"))}
+
+
+def read_card(model: str) -> dict[str, Any] | None:
+    """Return the card of a shipped model or a file, or None if it has none."""
+    try:
+        with shipped_models().get(model, Path(model)).open("rb") as file:
+            # A safetensors file starts with the length of its JSON header.
+            length = min(int.from_bytes(file.read(8), "little"), _MAX_HEADER_BYTES)
+            return dict(json.loads(json.loads(file.read(length))["__metadata__"]["card"]))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

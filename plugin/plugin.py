@@ -1,0 +1,92 @@
+"""Wiring the plugin into QGIS, and taking it out again."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from qgis.core import QgsApplication
+from qgis.PyQt.QtCore import QCoreApplication, QLocale, Qt, QTranslator
+
+from .common import NAME, ROOT, icon, tr
+from .engine import process
+from .engine.launcher import notices
+from .provider import Provider
+
+if TYPE_CHECKING:
+    from qgis.gui import QgisInterface
+    from qgis.PyQt.QtWidgets import QAction
+
+    from .gui.panel import Panel
+
+
+class ColonyCountPlugin:
+    """The plugin. Its panel is built on first use, so that QGIS starts no slower."""
+
+    def __init__(self, iface: "QgisInterface") -> None:
+        self._iface = iface
+        self._provider: Provider | None = None
+        self._panel: Panel | None = None
+        self._actions: list[QAction] = []
+        self._translator = QTranslator()
+        if self._translator.load(
+            QLocale(QgsApplication.locale()), "colonycount", "_", str(ROOT / "resources" / "i18n")
+        ):
+            QCoreApplication.installTranslator(self._translator)
+
+    def initProcessing(self) -> None:
+        """Add the provider. `qgis_process` calls only this."""
+        if self._provider is None:
+            self._provider = Provider()
+            QgsApplication.processingRegistry().addProvider(self._provider)
+
+    def initGui(self) -> None:
+        """Add the toolbar button and the Raster menu."""
+        from qgis.PyQt.QtWidgets import QAction
+
+        self.initProcessing()
+        entries: dict[str, tuple[str, Callable[[], None]]] = {
+            "count": (tr("Count colony"), lambda: self.panel().count()),
+            "panel": (tr("Show the panel"), lambda: self.panel().setFocus()),
+            "setup": (tr("Set up the engine…"), lambda: self.panel().offer_setup()),
+        }
+        for name, (text, slot) in entries.items():
+            action = QAction(text, self._iface.mainWindow())
+            action.setObjectName(f"colonycount_{name}")
+            action.triggered.connect(slot)
+            self._iface.addPluginToRasterMenu(NAME, action)
+            self._actions.append(action)
+        self._actions[0].setIcon(icon())
+        self._iface.addToolBarIcon(self._actions[0])
+        notices.engine_missing.connect(self._offer_setup)
+
+    def panel(self) -> "Panel":
+        """Show the panel and return it."""
+        if self._panel is None:
+            from .gui.panel import Panel
+
+            self._panel = Panel(self._iface)
+            self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self._panel)
+        self._panel.setUserVisible(True)
+        return self._panel
+
+    def unload(self) -> None:
+        """End every child process, and remove all that was added."""
+        process.stop_all()
+        if self._panel is not None:
+            self._panel.shut_down()
+            self._iface.removeDockWidget(self._panel)
+            self._panel.deleteLater()
+            self._panel = None
+        if self._actions:
+            notices.engine_missing.disconnect(self._offer_setup)
+        while self._actions:
+            action = self._actions.pop()
+            self._iface.removePluginRasterMenu(NAME, action)
+            self._iface.removeToolBarIcon(action)
+            action.setParent(None)
+        if self._provider is not None:
+            QgsApplication.processingRegistry().removeProvider("colonycount")
+            self._provider = None
+        QCoreApplication.removeTranslator(self._translator)
+
+    def _offer_setup(self, support: int) -> None:
+        self.panel().offer_setup(support)

@@ -1,0 +1,54 @@
+"""The Processing provider."""
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from .algorithms.count import CountColony
+from .algorithms.evaluate import EvaluateModel
+from .algorithms.folder import CountFolder
+from .algorithms.kit import MakeOfflineKit
+from .algorithms.setup import SetUpEngine
+from .algorithms.train import TrainModel
+from .algorithms.zones import AbundanceInPolygons
+from .common import NAME, icon
+
+
+class Provider(QgsProcessingProvider):
+    """Colony Count's group in the toolbox."""
+
+    def id(self) -> str:
+        """Return the prefix of the algorithms' ids."""
+        return "colonycount"
+
+    def name(self) -> str:
+        """Return the title."""
+        return NAME
+
+    def icon(self) -> QIcon:
+        """Return the plugin's icon."""
+        return icon()
+
+    def loadAlgorithms(self) -> None:
+        """Add the algorithms."""
+        for algorithm in (
+            CountColony,
+            CountFolder,
+            AbundanceInPolygons,
+            EvaluateModel,
+            TrainModel,
+            SetUpEngine,
+            MakeOfflineKit,
+        ):
+            self.addAlgorithm(algorithm())
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        """Offer only GeoPackage."""
+        return ["gpkg"]
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        """Offer only GeoTIFF."""
+        return ["tif", "tiff"]
+
+    def supportsNonFileBasedOutput(self) -> bool:
+        """Say that the engine cannot write to memory layers or databases."""
+        return False

@@ -1,0 +1,44 @@
+"""The whole product in QGIS desktop, from the ZIP, with the mouse."""
+
+import os
+import sys
+
+import pytest
+import shapely
+from pytest import approx
+
+from support.desktop import play
+from support.files import box, on_map, write_vector
+
+pytestmark = pytest.mark.slow
+
+
+def test_from_a_fresh_profile_to_a_count(mosaic, wheels, count, tmp_path):
+    zones = write_vector(
+        tmp_path / "zones.gpkg",
+        [box(0, 0, 450, 700), box(450, 200, 904, 600)],
+        geometry_type="Polygon",
+        name=["west", "<b>east"],
+    )
+    facts = play("first_count", tmp_path, mosaic=mosaic, zones=zones, kit=wheels)
+    expected = count(mosaic).abundance
+    assert "140 MB" in facts["offer"]
+    assert facts["layers"] == ["Zones", "Tiles", "Density"]
+    assert facts["tiles_total"] == approx(expected, rel=1e-4)
+    assert facts["message"].replace(",", "") == f"{expected:.0f} animals"
+    assert facts["zoomed"] and facts["engine_in_qgis"] == []
+
+
+def test_drawing_zones_the_toolbox_and_reloading(mosaic, count, tmp_path):
+    drawn = on_map(shapely.Polygon([(100, 100), (800, 150), (450, 650)]))
+    corners = shapely.get_coordinates(drawn)[:3].tolist()
+    facts = play(
+        "draw_and_toolbox",
+        tmp_path,
+        os.environ.get("COLONYCOUNT_PYTHON", sys.executable),
+        mosaic=mosaic,
+        corners=corners,
+    )
+    assert facts["drawn"] == approx([count(mosaic, write_vector(tmp_path / "z.gpkg", [drawn])).inside_zones], rel=0.02)
+    assert facts["toolbox"] == {"colony_2_density.tif": "singlebandpseudocolor", "colony_2_counts.gpkg": "RuleRenderer"}
+    assert len(facts["dialogs"]) >= 7 and facts["buttons"] == 1

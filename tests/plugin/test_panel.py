@@ -1,0 +1,141 @@
+"""The button and the panel, in real QGIS."""
+
+import os
+
+import psutil
+import pytest
+from pytest import approx
+from qgis.core import QgsApplication, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
+from qgis.PyQt.QtCore import Qt
+
+from colonycount.plugin.common import Setting
+from colonycount.plugin.gui.model_chooser import describe
+from colonycount.plugin.models import read_card
+from support.files import box, run, write_raster, write_vector
+
+
+def press(desktop, plugin, qtbot):
+    (action,) = desktop.toolbar.actions()
+    assert action.text() == "Count colony" and action in desktop.menu.actions()
+    qtbot.mouseClick(desktop.toolbar.widgetForAction(action), Qt.MouseButton.LeftButton)
+    return plugin.panel()
+
+
+def wait(panel, qtbot):
+    qtbot.waitUntil(lambda: not panel.job.busy, timeout=120_000)
+
+
+def results():
+    return {node.name(): node.layer() for node in QgsProject.instance().layerTreeRoot().children()[0].findLayers()}
+
+
+def engine_at_work(qtbot, tmp_path):
+    qtbot.waitUntil(lambda: any(tmp_path.glob("results/.*/density.scratch")), timeout=60_000)
+    (child,) = psutil.Process().children()
+    return child
+
+
+def test_the_button_gives_the_commands_total_on_a_real_colony(data, desktop, plugin, qtbot, tmp_path):
+    path, zones = data / "penguins" / "07e_0014.tif", f"{data / 'penguins' / 'labels.gpkg'}|layername=tiles"
+    desktop.open(QgsRasterLayer(str(path), "colony"))
+    desktop.open(QgsVectorLayer(f"{zones}|subset=colony = '07e_0014'", "zones"))
+    wait(press(desktop, plugin, qtbot), qtbot)
+    expected = run("count", path, "--zones", zones, "--out", tmp_path / "shell")[1]["result"][0]["abundance"]
+    layers = results()
+    assert list(layers) == ["Zones", "Tiles", "Density"]
+    assert layers["Zones"].featureCount() == 80
+    assert sum(zone["abundance"] for zone in layers["Zones"].getFeatures()) == approx(expected, rel=1e-5)
+    assert layers["Density"].dataProvider().bandStatistics(1).sum == approx(expected, rel=1e-5)
+    assert f"{expected:,.0f}".replace(",", "") in desktop.bar.currentItem().text().replace(",", "")
+    assert (layers["Density"].renderer().type(), layers["Density"].renderer().usesBands()) == (
+        "singlebandpseudocolor",
+        [2],
+    )
+    assert layers["Zones"].labelsEnabled() and len(layers["Zones"].renderer().legendSymbolItems()) == 6
+    assert layers["Zones"].fields().field("per_m2").alias() == "Animals per m²"
+
+
+def test_a_view_and_a_selection_apply_to_one_run_only(mosaic, desktop, plugin, qtbot, tmp_path):
+    layer = desktop.open(QgsRasterLayer(str(mosaic), "colony"))
+    path = write_vector(
+        tmp_path / "z.gpkg",
+        [box(0, 0, 300, 700), box(300, 0, 600, 700), box(600, 0, 904, 700)],
+        geometry_type="Polygon",
+        name=list("bca"),
+    )
+    desktop.open(QgsVectorLayer(str(path), "zones")).selectByIds([3, 1])
+    desktop.canvas.setDestinationCrs(layer.crs())
+    desktop.canvas.setExtent(QgsRectangle(*box(100, 100, 300, 300).bounds))
+    panel = plugin.panel()
+    assert panel.form.pixel_note.text() == "12.0 cm pixels; the model reads 12.0 cm."
+    panel.form.selected_only.setChecked(True)
+    panel.form.area.setCurrentIndex(1)
+    wait(press(desktop, plugin, qtbot), qtbot)
+    rows = panel.results.table.model().rows
+    assert [(row["zone_name"], bool(row["abundance"])) for row in rows] == [("b", True), ("a", False)]
+    assert float(rows[0]["coverage_pct"]) < 90
+
+    wait(press(desktop, plugin, qtbot), qtbot)
+    panel.results.table.sortByColumn(1, Qt.SortOrder.DescendingOrder)
+    rows = panel.results.table.model().rows
+    assert [row["coverage_pct"] for row in rows] == ["100.0"] * 3
+    assert float(rows[0]["abundance"]) > float(rows[1]["abundance"]) > float(rows[2]["abundance"])
+    assert len(QgsProject.instance().layerTreeRoot().findGroups()) == 2
+    assert panel.form.mosaic.currentLayer() is layer and Setting.MODEL.get() == "penguins"
+
+
+def test_an_image_with_no_georeferencing_asks_for_its_scale_and_is_overlaid(
+    simulated, desktop, plugin, qtbot, tmp_path
+):
+    path = write_raster(tmp_path / "photo.png", simulated.rgb[:, :696], driver="PNG", crs=None, transform=None)
+    layer = desktop.open(QgsRasterLayer(str(path), "photo"))
+    panel = press(desktop, plugin, qtbot)
+    wait(panel, qtbot)
+    assert "pixel size" in panel.problem.text() and not panel.form.pixel_size.isHidden()
+    panel.form.pixel_size.setValue(12)
+    wait(press(desktop, plugin, qtbot), qtbot)
+    assert results()["Density"].extent() == layer.extent()
+
+
+@pytest.mark.parametrize("ending", ["cancel", "unload", "killed"])
+def test_a_count_that_ends_early_leaves_nothing(large_mosaic, desktop, plugin, qtbot, tmp_path, ending):
+    desktop.open(QgsRasterLayer(str(large_mosaic), "large"))
+    panel = press(desktop, plugin, qtbot)
+    child = engine_at_work(qtbot, tmp_path)
+    {"cancel": panel.job.cancel_button.click, "unload": plugin.unload, "killed": child.kill}[ending]()
+    if ending != "unload":
+        wait(panel, qtbot)
+        assert ("killed or crashed" in panel.problem.text()) == (ending == "killed")
+        assert panel.count_button.isEnabled()
+    assert not child.is_running()
+    assert len(QgsProject.instance().mapLayers()) == 1
+    assert all(name.startswith(".") and ending == "killed" for name in os.listdir(tmp_path / "results"))
+
+
+def test_unloading_removes_everything_and_loading_again_works(mosaic, desktop, plugin, qtbot):
+    plugin.panel()
+    plugin.unload()
+    assert desktop.toolbar.actions() == desktop.menu.actions() == []
+    assert QgsApplication.processingRegistry().providerById("colonycount") is None
+    plugin.initGui()
+    desktop.open(QgsRasterLayer(str(mosaic), "colony"))
+    wait(press(desktop, plugin, qtbot), qtbot)
+    assert list(results()) == ["Tiles", "Density"]
+
+
+def test_the_button_with_no_mosaic_says_so(desktop, plugin, qtbot):
+    assert "no mosaic" in press(desktop, plugin, qtbot).problem.text()
+
+
+def test_the_card_is_read_without_the_engine():
+    assert "penguins at 12.0 cm" in describe(read_card("penguins"))
+    assert read_card(__file__) is None
+
+
+def test_removing_the_excluded_layer_does_not_exclude_another(desktop, plugin):
+    layers = [desktop.open(QgsVectorLayer("Polygon?crs=EPSG:32721", name, "memory")) for name in "abc"]
+    form = plugin.panel().form
+    assert form.exclude.currentText() == "Nothing"
+    form.exclude.setLayer(layers[1])
+    QgsProject.instance().removeMapLayer(layers[1])
+    assert form.exclude.currentLayer() is None
