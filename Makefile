@@ -45,6 +45,7 @@ bench: environment
 
 accuracy: environment
 	$(RUN) python benchmarks/accuracy.py $(ACCURACY)
+	$(RUN) python benchmarks/check.py
 
 zip:
 	$(PYTHON) tools/make_zip.py dist/colonycount.zip

@@ -100,9 +100,8 @@ def held_out_tiles(job: Job) -> Scored:
     show_errors("val", val.predicted, val.true)
     print("  MAE by level:", {name: round(level.mae, 1) for name, level in by_level(val.predicted, val.true).items()})
     errors = np.sort(np.abs(val.predicted - val.true))
-    print(
-        f"  The worst 7 tiles make {errors[-7:].sum() / errors.sum():.0%} of the error; the median is {np.median(errors):.1f}"
-    )
+    worst = errors[-7:].sum() / errors.sum()
+    print(f"  The worst 7 tiles make {worst:.0%} of the error; the median error is {np.median(errors):.1f}")
     show_errors("train", train.predicted, train.true)
     return val
 
@@ -181,9 +180,8 @@ def empty_ground(model: str, val: Scored, folder: Path) -> None:
     """Print false birds on empty tiles and on other landscapes."""
     print("False birds")
     empty, hectares = val.predicted[val.true == 0], (TILE * 0.12) ** 2 / 10_000
-    print(
-        f"  Empty val tiles: {with_interval(lambda rows: empty[rows].mean(), len(empty))} a tile, {empty.mean() / hectares:.1f} a hectare"
-    )
+    mean = with_interval(lambda rows: empty[rows].mean(), len(empty))
+    print(f"  Empty val tiles: {mean} a tile, {empty.mean() / hectares:.1f} a hectare")
     birds, area = [], []
     for path in sorted(DATA.glob("mosaics/*.tif")):
         try:

@@ -168,7 +168,8 @@ def qgis(folder: Path) -> None:
         facts = play("timings", place, sys.executable, mosaic=path)
         print(
             f"{path.name}: the command {seconds:.2f} s; the button {facts['button'] - seconds:+.2f} s, "
-            f"the toolbox {facts['toolbox'] - seconds:+.2f} s; loading the plugin {facts['load'] * 1000:.0f} ms"
+            f"the toolbox {facts['toolbox'] - seconds:+.2f} s; loading the plugin {facts['load'] * 1000:.0f} ms; "
+            f"the next plot, drawn, at most {max(facts['next_plot']):.2f} s"
         )
 
 

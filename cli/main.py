@@ -12,7 +12,7 @@ from .. import __version__
 from ..core.errors import ColonyCountError
 from .console import Console
 
-_COMMANDS = ("count", "info", "zones", "train", "evaluate", "doctor", "demo")
+_COMMANDS = ("count", "info", "zones", "check", "train", "evaluate", "doctor", "demo")
 
 
 class _Commands(click.Group):

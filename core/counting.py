@@ -142,7 +142,7 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Infer
                 densest = np.quantile(block.abundance, 0.999) / (64 * mosaic.grid.pixel_m2)
                 inferred.densest_per_m2 = max(inferred.densest_per_m2, float(densest))
             report(Progress(f"Counting {mosaic.path.name}", fraction * _NETWORK_SHARE))
-        writer.finish(path, _provenance(mosaic.path, job) | {"device": runtime.device, "warnings": cautions})
+        writer.finish(path, _provenance(mosaic, job) | {"device": runtime.device, "warnings": cautions})
     return inferred
 
 
@@ -160,17 +160,19 @@ def find_finished(path: Path, job: Job, folder: Path) -> Result | None:
     return None
 
 
-def _provenance(path: Path, job: Job) -> dict[str, Any]:
+def _provenance(mosaic: Mosaic, job: Job) -> dict[str, Any]:
     options = {"pixel_size": job.pixel_size, "crs": job.crs, "points": job.points}
     options |= {name: layer.source for name in ("zones", "exclude", "within") if (layer := getattr(job, name))}
     return {
         "version": __version__,
         "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        "input": str(path.absolute()),
+        "input": str(mosaic.path.absolute()),
+        "input_pixel_m": max(mosaic.pixel_m),
         "model": job.model.card.name,
         "model_sha256": job.model.sha256,
+        "model_errors": job.model.card.errors,
         "options": options,
-        "fingerprint": _fingerprint(path, job),
+        "fingerprint": _fingerprint(mosaic.path, job),
     }
 
 

@@ -1,6 +1,6 @@
 """The density raster: writing it block by block, and reading it back.
 
-Besides its three bands it records, for each partly surveyed cell, which pixels were surveyed. That lets a
+Besides its bands it records, for each partly surveyed cell, which pixels were surveyed. That lets a
 boundary share such a cell by surveyed area, from the raster alone.
 """
 
@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
+import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.io import DatasetReader
@@ -24,12 +25,12 @@ from rasterio.windows import Window
 
 from .bands import is_stored
 from .errors import MosaicError
-from .grid import CELL, TILE_CELLS, Grid
+from .grid import CELL, TILE_CELLS, Grid, outlines
 from .inference import Block
 from .mosaic import reading
 from .runtimes import cores
 
-BANDS = ("abundance", "per_m2", "surveyed_m2")
+BANDS = ("abundance", "per_m2", "surveyed_m2", "presence")
 _DOMAIN = "COLONYCOUNT"
 _WHOLE = np.uint64(2**64 - 1)
 _PARTIAL = np.dtype([("cell", "<i8"), ("pixels", "<u8")])
@@ -61,7 +62,7 @@ class DensityWriter:
             bigtiff="if_safer",
         )
         self._dataset.descriptions = BANDS
-        self._dataset.units = ("animals", "animals/m2", "m2")
+        self._dataset.units = ("animals", "animals/m2", "m2", "")
         # The scale of a projection changes slowly, so one measure a tile is enough.
         down, across = (np.indices(grid.tile_shape) + 0.5) * TILE_CELLS * CELL
         self._pixel_m2 = grid.pixel_areas(np.minimum(across, grid.width), np.minimum(down, grid.height))
@@ -75,7 +76,9 @@ class DensityWriter:
         surveyed_m2 = np.bitwise_count(bits) * self._pixel_m2[rows // TILE_CELLS, columns // TILE_CELLS]
         surveyed_m2[bits == 0] = np.nan
         abundance = np.where(bits > 0, block.abundance[: height - top, : width - left], np.nan)
-        bands = np.stack([abundance, abundance / surveyed_m2, surveyed_m2], dtype=np.float32)
+        # Rounding makes empty ground compress to nothing.
+        presence = np.where(bits > 0, np.round(block.presence[: height - top, : width - left] * 512) / 512, np.nan)
+        bands = np.stack([abundance, abundance / surveyed_m2, surveyed_m2, presence], dtype=np.float32)
         self._dataset.write(bands, window=Window(left, top, bits.shape[1], bits.shape[0]))
         partial = (bits > 0) & (bits < _WHOLE)
         self._partial.append(np.rec.fromarrays([(rows * width + columns)[partial], bits[partial]], dtype=_PARTIAL))
@@ -120,6 +123,7 @@ class Cells:
 
     abundance: NDArray
     surveyed_m2: NDArray
+    presence: NDArray
 
 
 class DensityRaster:
@@ -159,9 +163,9 @@ class DensityRaster:
     def read(self, window: Window) -> Cells:
         """Read a window of cells, which may overhang the raster."""
         inside = window.intersection(Window(0, 0, *self.grid.cell_shape[::-1]))
-        values = np.zeros((2, window.height, window.width))
+        values = np.zeros((3, window.height, window.width))
         top, left = inside.row_off - window.row_off, inside.col_off - window.col_off
-        values[:, top : top + inside.height, left : left + inside.width] = self._dataset.read([1, 3], window=inside)
+        values[:, top : top + inside.height, left : left + inside.width] = self._dataset.read([1, 3, 4], window=inside)
         values[np.isnan(values)] = 0
         return Cells(*values)
 
@@ -175,6 +179,27 @@ class DensityRaster:
         keep = (columns >= window.col_off) & (columns < window.col_off + window.width)
         masks = np.unpackbits(self._partial["pixels"][first:last][keep].view(np.uint8)).reshape(-1, CELL, CELL)
         return rows[keep] - window.row_off, columns[keep] - window.col_off, masks
+
+    def surveyed_ground(self, window: Window) -> shapely.Geometry:
+        """Return the surveyed part of a window of cells, in pixel coordinates, without its pinholes."""
+        cells = self.read(window).surveyed_m2 > 0
+        pixels = np.broadcast_to(cells[:, :, None, None], (*cells.shape, CELL, CELL)).astype(np.uint8)
+        rows, columns, masks = self.partial_cells(window)
+        pixels[rows, columns] = masks
+        parts = outlines(
+            pixels.transpose(0, 2, 1, 3).reshape(window.height * CELL, -1),
+            window.col_off * CELL,
+            window.row_off * CELL,
+            1,
+        )
+        return shapely.union_all(
+            [
+                shapely.Polygon(
+                    part.exterior, [ring for ring in part.interiors if shapely.Polygon(ring).area > CELL**2]
+                )
+                for part in parts
+            ]
+        )
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -26,9 +26,13 @@ ALIASES = {
     "coverage_pct": "Coverage (%)",
     "per_m2": "Animals per m²",
     "is_minimum": "Count is a minimum",
+    "probability": "Probability of being drawn",
+    "hand_count": "Counted by hand",
+    "cannot_see": "Cannot be seen",
 }
+_GEOMETRY_TYPES = {"animals": "Point", "clicks": "Point", "tiles": "Polygon", "estimates": None}
 _TABLES = """
-CREATE TABLE IF NOT EXISTS colonycount_run (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE IF NOT EXISTS colonycount_run (id INTEGER PRIMARY KEY, key TEXT UNIQUE, value TEXT);
 CREATE TABLE IF NOT EXISTS gpkg_data_columns (
     table_name TEXT NOT NULL, column_name TEXT NOT NULL, name TEXT, title TEXT, description TEXT, mime_type TEXT,
     constraint_name TEXT, CONSTRAINT pk_gdc PRIMARY KEY (table_name, column_name),
@@ -42,7 +46,7 @@ CREATE TABLE IF NOT EXISTS layer_styles (
     f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT, useAsDefault BOOLEAN, description TEXT,
     owner TEXT, ui TEXT, update_time DATETIME);
 INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier)
-    VALUES ('layer_styles', 'attributes', 'layer_styles');
+    VALUES ('layer_styles', 'attributes', 'layer_styles'), ('colonycount_run', 'attributes', 'colonycount_run');
 INSERT INTO gpkg_extensions (table_name, extension_name, definition, scope)
     SELECT name, 'gpkg_schema', 'http://www.geopackage.org/spec/#extension_schema', 'read-write' FROM sqlite_master
     WHERE name IN ('gpkg_data_columns', 'gpkg_data_column_constraints')
@@ -61,21 +65,18 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def write_layer(path: Path, layer: Layer) -> None:
-    """Add a layer under the name in its `source`, with readable aliases and a default style."""
+    """Add features to the layer named in their `source`, making it, with aliases and a style, if it is new."""
     name = layer.source
     columns, zones = {key: field.values for key, field in layer.fields.items()}, {}
     for key, field in layer.fields.items():
         if field.timestamps:
             columns[key], zones[key] = _timestamps(field)
-    types = set(shapely.get_type_id(layer.geometries).tolist())
-    geometry_type = (
-        "Point" if name == "animals" else "MultiPolygon" if shapely.GeometryType.MULTIPOLYGON in types else "Polygon"
-    )
+    geometry_type = _GEOMETRY_TYPES.get(name, "MultiPolygon")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         pyogrio.raw.write(
             path,
-            shapely.to_wkb(layer.geometries),
+            shapely.to_wkb(layer.geometries) if geometry_type else None,
             list(columns.values()),
             list(columns),
             field_mask=[field.missing for field in layer.fields.values()],
@@ -85,6 +86,8 @@ def write_layer(path: Path, layer: Layer) -> None:
             promote_to_multi=geometry_type == "MultiPolygon",
             crs=layer.crs,
             gdal_tz_offsets=zones,
+            # Otherwise pyogrio deletes a file that it cannot open, such as one that is locked for a moment.
+            append=path.exists(),
             # Older QGIS warns of any later version.
             dataset_options={"VERSION": "1.3"},
         )
@@ -94,19 +97,29 @@ def write_layer(path: Path, layer: Layer) -> None:
             "INSERT OR REPLACE INTO gpkg_data_columns (table_name, column_name, name) VALUES (?, ?, ?)",
             [(name, key, alias) for key, alias in ALIASES.items() if key in layer.fields],
         )
+        if not (style := styles.layer_style(layer)):
+            return
         database.execute("DELETE FROM layer_styles WHERE f_table_name = ?", (name,))
         database.execute(
             "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, "
             "styleQML, useAsDefault) VALUES ('', '', ?, 'geom', ?, ?, 1)",
-            (name, name, styles.layer_style(layer)),
+            (name, name, style),
         )
+
+
+def empty_layers(path: Path, names: Sequence[str]) -> None:
+    """Delete the features of those of our own layers that the file has."""
+    with connect(path) as database:
+        for (name,) in database.execute("SELECT table_name FROM gpkg_contents").fetchall():
+            if name in names:
+                database.execute(f"DELETE FROM {name}")  # nosec B608
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
     """Add to, or update, what the file says of its run."""
     rows = [(key, json.dumps(value)) for key, value in (record | {"format_version": FORMAT_VERSION}).items()]
     with connect(path) as database:
-        database.executemany("INSERT OR REPLACE INTO colonycount_run VALUES (?, ?)", rows)
+        database.executemany("INSERT OR REPLACE INTO colonycount_run (key, value) VALUES (?, ?)", rows)
 
 
 def read_record(path: Path) -> dict[str, Any]:

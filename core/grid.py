@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import rasterio.features
 import shapely
 from affine import Affine
 from numpy.typing import ArrayLike, NDArray
@@ -88,6 +89,13 @@ def outline(window: Window) -> shapely.Polygon:
     """Return the window as a box in pixel coordinates."""
     (top, bottom), (left, right) = window.toranges()
     return shapely.box(left, top, right, bottom)
+
+
+def outlines(flags: NDArray, left: int, top: int, step: int) -> list[shapely.Polygon]:
+    """Return a polygon, in pixel coordinates, around each patch of set flags that are `step` pixels wide."""
+    place = Affine(step, 0, left, 0, step, top)
+    patches = rasterio.features.shapes(flags.astype(np.uint8), flags > 0, transform=place)
+    return [shapely.geometry.shape(patch) for patch, _ in patches]
 
 
 def _move(geometries: NDArray, transform: Affine) -> NDArray:

@@ -27,12 +27,14 @@ class Block:
     Attributes:
         window: Where they lie, in pixels of the grid.
         abundance: Animals in each cell; 0 where it is not surveyed.
+        presence: The segmentation's probability that each cell lies near an animal.
         surveyed: Each cell's 64 pixels as bits, set where surveyed.
         candidates: Likely positions of animals, if they were asked for.
     """
 
     window: Window
     abundance: NDArray[np.float32]
+    presence: NDArray[np.float32]
     surveyed: NDArray[np.uint64]
     candidates: Candidates | None
 
@@ -50,16 +52,17 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     bottom, right = (int(rows[-1]) // _STRIDE + 1) * _STRIDE, (int(columns[-1]) // _STRIDE + 1) * _STRIDE
     owned = Window(window.col_off + left, window.row_off + top, right - left, bottom - top)
     mask = mask[top:bottom, left:right]
-    density, *centres = runtime.predict(
+    density, presence, *centres = runtime.predict(
         np.ascontiguousarray(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
     )
 
     row_bits = np.packbits(mask, axis=1).reshape(-1, CELL, owned.width // CELL)
     surveyed = np.ascontiguousarray(row_bits.transpose(0, 2, 1)).view("<u8")[..., 0]
     edge = halo // CELL
-    abundance = density[edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]] * (surveyed > 0)
+    inner = np.s_[edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]]
+    abundance = density[inner] * (surveyed > 0)
     candidates = find_candidates(centres[0], halo, owned, abundance, mask) if centres else None
-    return Block(owned, abundance, surveyed, candidates)
+    return Block(owned, abundance, presence[inner], surveyed, candidates)
 
 
 def count_blocks(

@@ -163,7 +163,7 @@ class DensityNetwork(nn.Module):
 
 
 class Counter(nn.Module):
-    """The network as counting runs it: uint8 pixels in; gated density, and centres if asked, out."""
+    """The network as counting runs it: uint8 pixels in; gated density, presence, and centres if asked, out."""
 
     def __init__(self, network: DensityNetwork, centres: bool) -> None:
         super().__init__()
@@ -173,7 +173,8 @@ class Counter(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         """Return the maps of one block."""
         maps = self.network(pixels)
-        return (maps.gated, maps.centres) if self.with_centres else (maps.gated,)
+        outputs = (maps.gated, torch.sigmoid(maps.presence))
+        return (*outputs, maps.centres) if self.with_centres else outputs
 
 
 def surveyed_share(pixels: Tensor) -> Tensor:

@@ -25,9 +25,21 @@ _SETTLED_SECONDS = 10
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder inside `folder`, and remove it afterwards. A failure to write becomes a message."""
+def writing(folder: Path) -> Iterator[None]:
+    """Turn a failure to write in a folder into a message."""
     try:
+        yield
+    except _WRITE_ERRORS as error:
+        raise OutputError(
+            f"Results cannot be written in {folder} ({root_cause(error)}). "
+            "Check that the disk has room and that no other program holds the file, or choose another folder."
+        ) from error
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder inside `folder`, and remove it afterwards."""
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         _sweep(folder)
         hidden = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
@@ -36,11 +48,6 @@ def staging(folder: Path) -> Iterator[Path]:
                 yield hidden
         finally:
             shutil.rmtree(hidden, ignore_errors=True)
-    except _WRITE_ERRORS as error:
-        raise OutputError(
-            f"Results cannot be written in {folder} ({root_cause(error)}). "
-            "Check that the disk has room, or choose another folder."
-        ) from error
 
 
 def _sweep(folder: Path) -> None:

@@ -19,6 +19,7 @@ class Result:
         is_minimum: Whether animals run up to a hole or an edge, so that more may lie beyond.
         inside_zones: Animals in any zone, with overlaps counted once; None without zones.
         outside_zones: The rest; None without zones.
+        scattered: Animals outside every sub-colony.
         warnings: What weakens the count.
         model: The model's name.
         device: Where the network ran.
@@ -32,6 +33,7 @@ class Result:
     is_minimum: bool
     inside_zones: float | None
     outside_zones: float | None
+    scattered: float
     warnings: list[str]
     model: str
     device: str
@@ -50,9 +52,9 @@ def read_result(counts_path: Path) -> Result:
     return Result(**{field.name: record[field.name] for field in fields(Result)})
 
 
-def link_to(density_path: Path, counts_path: Path) -> str:
-    """Return the raster's path as the GeoPackage keeps it: relative, so that the folder can be moved."""
-    density_path, counts_path = density_path.absolute(), counts_path.absolute()
-    if density_path.drive != counts_path.drive:
-        return density_path.as_posix()
-    return Path(os.path.relpath(density_path, counts_path.parent)).as_posix()
+def link_to(path: Path, counts_path: Path) -> str:
+    """Return a file's path as the GeoPackage keeps it: relative, so that the folder can be moved."""
+    path, counts_path = path.absolute(), counts_path.absolute()
+    if path.drive != counts_path.drive:
+        return path.as_posix()
+    return Path(os.path.relpath(path, counts_path.parent)).as_posix()

@@ -37,10 +37,13 @@ def density_style(densest_per_m2: float) -> str:
     return _fill("density", items="\n".join(items), top=breaks[-1])
 
 
-def layer_style(layer: Layer) -> str:
-    """Return the style of an output layer, by the name in its `source`."""
-    if layer.source not in ("zones", "tiles"):
-        return _fill(layer.source)
+def layer_style(layer: Layer) -> str | None:
+    """Return the style of an output layer, by the name in its `source`, if it has one."""
+    if layer.source in ("animals", "clicks"):
+        return _fill("animals")
+    # Plots get no labels: the model's figure would sway the person who counts them.
+    if layer.source not in ("zones", "tiles", "subcolonies"):
+        return None
     step = max(round_step(float(np.nan_to_num(layer.fields["abundance"].values).max(initial=0)), len(RAMP)), 1)
     rules = [("abundance IS NULL", "not surveyed", "#808080")]
     for index, colour in enumerate(RAMP):

@@ -14,6 +14,7 @@ from rasterio.windows import Window
 from .density import DensityRaster
 from .grid import CELL, TILE_CELLS, grow
 from .reader import beside
+from .vectors import polygons_of
 
 _EDGE_CELLS = 2
 
@@ -26,16 +27,18 @@ class Sums:
         abundance: Animals on its surveyed ground.
         surveyed_m2: The area of that ground.
         at_edge: Those of the animals that are within two cells of ground that was not surveyed.
+        presence: Its cells' probabilities of lying near an animal, added up.
     """
 
     abundance: NDArray
     surveyed_m2: NDArray
     at_edge: NDArray
+    presence: NDArray
 
 
 def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
     """Sum under each polygon, given in the grid's pixel coordinates. None, or no overlap, gives zeros."""
-    totals = np.zeros((len(polygons), 3))
+    totals = np.zeros((len(polygons), 4))
     tree = shapely.STRtree(polygons)
     for chunk in raster.chunks():
         corner = np.array([chunk.col_off, chunk.row_off]) * CELL
@@ -59,7 +62,7 @@ def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
 def _read_with_edge(raster: DensityRaster, chunk: Window) -> NDArray:
     cells = raster.read(grow(chunk, _EDGE_CELLS))
     near_edge = beside(beside(cells.surveyed_m2 == 0))
-    values = np.stack([cells.abundance, cells.surveyed_m2, cells.abundance * near_edge])
+    values = np.stack([cells.abundance, cells.surveyed_m2, cells.abundance * near_edge, cells.presence])
     return values[:, _EDGE_CELLS:-_EDGE_CELLS, _EDGE_CELLS:-_EDGE_CELLS]
 
 
@@ -84,15 +87,25 @@ def _add_partial(
 def _extract(values: NDArray, corner: NDArray, step: int, polygons: NDArray) -> NDArray:
     """Return `(polygons, bands)` sums of an array whose cells are `step` pixels wide."""
     far = corner + np.array(values.shape[:0:-1]) * step
+    # exactextract crashes on a hole that touches the raster from outside, so nothing may reach the raster's edge:
+    # polygons are cut to the array, and the array gets a border of zeros.
+    left, top, right, bottom = shapely.bounds(polygons).T
+    overhanging = (left < corner[0]) | (top < corner[1]) | (right > far[0]) | (bottom > far[1])
+    polygons = polygons.copy()
+    polygons[overhanging] = polygons_of(shapely.intersection(polygons[overhanging], shapely.box(*corner, *far)))
+    present = ~shapely.is_missing(polygons)
+    extent = [*(corner - step).tolist(), *(far + step).tolist()]
     # exactextract has y pointing up, so the rows are given in reverse.
     sources = [
-        NumPyRasterSource(np.ascontiguousarray(band[::-1]), *corner.tolist(), *far.tolist(), name=f"band{index}")
-        for index, band in enumerate(values)
+        NumPyRasterSource(np.pad(band[::-1], 1), *extent, name=f"band{index}") for index, band in enumerate(values)
     ]
-    features = exact_extract(sources, _Polygons(polygons), ["sum"])
-    return np.array(
-        [[feature["properties"][f"band{index}_sum"] for index in range(len(values))] for feature in features]
-    )
+    sums = np.zeros((len(polygons), len(values)))
+    if present.any():
+        features = exact_extract(sources, _Polygons(polygons[present]), ["sum"])
+        sums[present] = [
+            [feature["properties"][f"band{index}_sum"] for index in range(len(values))] for feature in features
+        ]
+    return sums
 
 
 class _Polygon(Feature):

@@ -13,8 +13,9 @@ from .grid import CELL
 from .outputs import publish, staging
 from .points import Candidates, choose_points
 from .results import Result, link_to, read_result
+from .subcolonies import find_subcolonies
 from .vectors import Field, Layer
-from .zones import MINIMUM_FROM, Totals, count_tiles, count_zones, layer_on_grid
+from .zones import MINIMUM_FROM, Totals, count_tiles, count_zones, layer_on_grid, name_field
 
 
 def tabulate(raster: DensityRaster, zones: Layer | None, candidates: list[Candidates] | None, path: Path) -> None:
@@ -33,6 +34,8 @@ def tabulate(raster: DensityRaster, zones: Layer | None, candidates: list[Candid
         cautions += _zone_cautions(name, counted)
         write_layer(path, counted)
     write_layer(path, tiles)
+    subcolonies = find_subcolonies(raster)
+    write_layer(path, subcolonies)
     if candidates is not None:
         points = choose_points(candidates, totals.abundance)
         write_layer(
@@ -44,6 +47,8 @@ def tabulate(raster: DensityRaster, zones: Layer | None, candidates: list[Candid
         "is_minimum": totals.at_edge >= MINIMUM_FROM,
         "inside_zones": inside,
         "outside_zones": None if inside is None else max(totals.abundance - inside, 0),
+        "scattered": max(totals.abundance - float(subcolonies.fields["abundance"].values.sum()), 0),
+        "zone_name_field": name_field(counted) if zones else None,
         "zones": zones and zones.source,
         "warnings": cautions,
     }

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyogrio
@@ -73,6 +73,11 @@ class Layer:
         content = [shapes, self.crs, {name: field.as_list() for name, field in self.fields.items()}]
         return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
 
+    def rows(self) -> list[dict[str, Any]]:
+        """Return each feature's attributes, with None for NULL."""
+        columns = [field.as_list() for field in self.fields.values()]
+        return [dict(zip(self.fields, values, strict=True)) for values in zip(*columns, strict=True)]
+
     def field(self, name: str) -> Field | None:
         """Return the field of this lower-case name, in whatever case it was typed."""
         return next((field for key, field in self.fields.items() if key.lower() == name), None)
@@ -135,26 +140,33 @@ def read_layer(source: str | Path, kind: Kind) -> Layer:
     if not Path(file).exists():
         raise VectorError(f"{file} does not exist. Check the name and the folder.")
     try:
-        with warnings.catch_warnings():
-            # GDAL remarks on what it mends as it reads: repeated ids, open rings, measured coordinates.
-            warnings.simplefilter("ignore")
-            name = option.removeprefix("layername=") or _only_layer(file, kind)
-            meta, _, shapes, columns = pyogrio.raw.read(file, layer=name, force_2d=True, datetime_as_string=True)
+        layer = read_features(file, option.removeprefix("layername=") or _only_layer(file, kind))
     except (DataSourceError, DataLayerError) as error:
         raise VectorError(
             f"{source} cannot be read as {kind} ({root_cause(error)}). Save it as a GeoPackage."
         ) from error
-    if shapes is None or not len(shapes):
+    if not len(layer.geometries):
         raise VectorError(f"{source} is empty: it holds no {kind}. Save the layer's edits, or choose another layer.")
-    geometries = _of_kind(shapely.from_wkb(shapes, on_invalid="fix"), kind, str(source))
-    crs = meta["crs"] if ground.on_earth(meta["crs"]) else None
+    geometries, crs = _of_kind(layer.geometries, kind, str(source)), layer.crs
     if crs and CRS(crs).is_geographic and np.abs(shapely.get_coordinates(geometries)[:, 1]).max(initial=0) > 90:
         # GeoJSON without a CRS claims longitude and latitude whatever it holds.
         crs = None
-    fields = {
-        name: _field(column, dtype) for name, column, dtype in zip(meta["fields"], columns, meta["dtypes"], strict=True)
-    }
-    return Layer(str(source), geometries, crs, fields)
+    return Layer(str(source), geometries, crs, layer.fields)
+
+
+def read_features(file: str | Path, name: str) -> Layer:
+    """Read a layer as it is, whether or not it has features or geometry."""
+    with warnings.catch_warnings():
+        # GDAL remarks on what it mends as it reads: repeated ids, open rings, measured coordinates.
+        warnings.simplefilter("ignore")
+        meta, _, shapes, columns = pyogrio.raw.read(file, layer=name, force_2d=True, datetime_as_string=True)
+    described = zip(meta["fields"], columns, meta["dtypes"], strict=True)
+    return Layer(
+        f"{file}|layername={name}",
+        np.empty(0, object) if shapes is None else shapely.from_wkb(shapes, on_invalid="fix"),
+        meta["crs"] if ground.on_earth(meta["crs"]) else None,
+        {key: _field(column, dtype) for key, column, dtype in described},
+    )
 
 
 def read_polygons(source: str | Path | None) -> Layer | None:
@@ -197,11 +209,17 @@ def _of_kind(geometries: NDArray, kind: Kind, source: str) -> NDArray:
     if not (dimensions == 2).any():
         held = " and ".join(name for name, dimension in _DIMENSION.items() if dimension in dimensions) or "no geometry"
         raise VectorError(f"{source} holds {held}, not polygons. Draw polygons around the ground to count.")
-    geometries[dimensions < 2] = None
-    for index in np.flatnonzero(shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION):
-        parts = shapely.get_parts(shapely.get_parts(geometries[index]))
-        geometries[index] = shapely.multipolygons(parts[shapely.get_dimensions(parts) == 2])
-    return _repair(geometries)
+    return _repair(polygons_of(geometries))
+
+
+def polygons_of(geometries: NDArray) -> NDArray:
+    """Return the geometries without their points and lines, with None where no polygon is left."""
+    polygons = np.array(geometries, object)
+    polygons[(shapely.get_dimensions(polygons) < 2) | shapely.is_empty(polygons)] = None
+    for index in np.flatnonzero(shapely.get_type_id(polygons) == shapely.GeometryType.GEOMETRYCOLLECTION):
+        parts = shapely.get_parts(shapely.get_parts(polygons[index]))
+        polygons[index] = shapely.multipolygons(parts[shapely.get_dimensions(parts) == 2])
+    return polygons
 
 
 def _repair(geometries: NDArray) -> NDArray:

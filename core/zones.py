@@ -14,6 +14,7 @@ from .vectors import Field, Layer
 # Half an animal beside unsurveyed ground is more likely one than none.
 MINIMUM_FROM = 0.5
 _COMPLETE_PCT = 99.9
+_NAME_FIELDS = ("name", "zone", "label", "title", "site")
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,13 @@ def count_zones(raster: DensityRaster, zones: Layer) -> tuple[Layer, float]:
     union = shapely.get_parts(shapely.disjoint_subset_union_all(counted)) if len(counted) else counted
     inside = float(sum_under(raster, union).abundance.sum())
     return Layer("zones", zones.geometries, zones.crs, _renamed(zones.fields, set(fields)) | fields), inside
+
+
+def name_field(zones: Layer) -> str | None:
+    """Return the field by which the user knows the zones: one such as `name`, or else their first text field."""
+    by_case = {name.lower(): name for name in zones.fields}
+    texts = [name for name, field in zones.fields.items() if field.values.dtype == object and not field.timestamps]
+    return next(filter(None, [*map(by_case.get, _NAME_FIELDS), *texts, by_case.get("id")]), None)
 
 
 def _renamed(fields: dict[str, Field], ours: set[str]) -> dict[str, Field]:

@@ -3,6 +3,7 @@
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .algorithms.check import DrawPlots, EnterCounts, Estimate
 from .algorithms.count import CountColony
 from .algorithms.evaluate import EvaluateModel
 from .algorithms.folder import CountFolder
@@ -34,6 +35,9 @@ class Provider(QgsProcessingProvider):
             CountColony,
             CountFolder,
             AbundanceInPolygons,
+            DrawPlots,
+            EnterCounts,
+            Estimate,
             EvaluateModel,
             TrainModel,
             SetUpEngine,

@@ -18,7 +18,7 @@ def export(network: DensityNetwork, card: Card) -> Model:
 
 
 def _graph(network: DensityNetwork, centres: bool) -> bytes:
-    outputs = ["density", "centres"] if centres else ["density"]
+    outputs = ["density", "presence", "centres"] if centres else ["density", "presence"]
     graph = io.BytesIO()
     with warnings.catch_warnings():
         # The newer exporter takes ten times as long, and writes this computer's paths into the graph.

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    NULL,
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeature,
@@ -64,6 +65,11 @@ class Command:
         if value:
             self._arguments.append(option if value is True else f"{option}={value}")
 
+    def add_number(self, option: str, reader: str, name: str) -> None:
+        """Add an optional number, which may be zero."""
+        if self._parameters.get(name) not in (None, "", NULL):
+            self.add(option, str(self.value(reader, name)))
+
     def add_files(self, paths: list[Path]) -> None:
         """Add files as arguments."""
         self._arguments += [str(path.absolute()) for path in paths]
@@ -120,10 +126,10 @@ class Command:
                 option, self._as_geopackage(tr("the extent"), QgsFields(), self.value("ExtentCrs", name), [feature])
             )
 
-    def run(self, command: str) -> Outcome:
+    def run(self, *command: str) -> Outcome:
         """Run the engine."""
         with self._scratch:
-            return run_command(self._python, [command, *self._arguments], self._feedback, self._names)
+            return run_command(self._python, [*command, *self._arguments], self._feedback, self._names)
 
     def _scratch_file(self, name: str, suffix: str) -> Path:
         path = Path(tempfile.mkdtemp(dir=self._scratch.name)) / (file_stem(name) + suffix)

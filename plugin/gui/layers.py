@@ -1,33 +1,33 @@
 """Putting a count's layers on the map, in one group."""
 
-from pathlib import Path
-
 from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 
 from ..common import tr
-
-_RESULT = "colonycount/result"
+from ..counts import Counts
 
 
 def is_result(layer: QgsMapLayer) -> bool:
     """Say whether a layer is one of ours, and so not something to count."""
-    return bool(layer.customProperty(_RESULT))
+    if isinstance(layer, QgsRasterLayer):
+        return layer.isValid() and str(layer.bandName(1)).endswith(": abundance")
+    if not isinstance(layer, QgsVectorLayer):
+        return False
+    return {"coverage_pct", "is_minimum"} <= set(layer.fields().names()) or layer.source().endswith("layername=animals")
 
 
-def add_result(density_path: str, counts_path: str) -> dict[str, QgsMapLayer]:
-    """Add the layers that the files hold, with their stored styles, and return them by their names in the files."""
-    titles = {"animals": tr("Animals"), "zones": tr("Zones"), "tiles": tr("Tiles")}
-    layers = {name: QgsVectorLayer(f"{counts_path}|layername={name}", title) for name, title in titles.items()}
-    layers = {name: layer for name, layer in layers.items() if layer.isValid()}
-    layers["density"] = QgsRasterLayer(density_path, tr("Density"))
+def add_result(counts: Counts) -> None:
+    """Add the layers that a count's files hold, with their stored styles, unless they are on the map already."""
     project = QgsProject.instance()
-    group = project.layerTreeRoot().insertGroup(
-        0, tr("Count of {}").format(Path(counts_path).stem.removesuffix("_counts"))
-    )
+    if any(layer.source() == counts.uri("tiles") for layer in project.mapLayers().values()):
+        return
+    titles = {"animals": tr("Animals"), "zones": tr("Zones"), "subcolonies": tr("Sub-colonies"), "tiles": tr("Tiles")}
+    layers = {name: QgsVectorLayer(counts.uri(name), title) for name, title in titles.items()}
+    layers["density"] = QgsRasterLayer(str(counts.file("density_path").resolve()), tr("Density"))
+    shown = ("animals", "zones" if counts.record["zones"] else "subcolonies", "density")
+    group = project.layerTreeRoot().insertGroup(0, tr("Count of {}").format(counts.path.stem.removesuffix("_counts")))
     for name, layer in layers.items():
-        layer.setCustomProperty(_RESULT, name)
-        project.addMapLayer(layer, False)
-        node = group.addLayer(layer)
-        node.setItemVisibilityChecked(name != "tiles")
-        node.setExpanded(name in ("zones", "density"))
-    return layers
+        if layer.isValid():
+            project.addMapLayer(layer, False)
+            node = group.addLayer(layer)
+            node.setItemVisibilityChecked(name in shown)
+            node.setExpanded(name in shown)

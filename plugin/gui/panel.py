@@ -6,11 +6,14 @@ from typing import Any
 
 from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
-from qgis.PyQt.QtWidgets import QFrame, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QFileDialog, QFrame, QStackedWidget, QVBoxLayout, QWidget
 
 from ..common import NAME, icon, tr
+from ..counts import Counts
 from ..engine.interpreters import Support, built_environment, find_engine
 from ..engine.process import EngineError
+from .check_controls import CheckControls, plots_left
+from .checker import Checker
 from .form import Form
 from .job import JobBar
 from .layers import add_result
@@ -27,7 +30,11 @@ class Panel(QgsDockWidget):
         self.setObjectName("colonycount_dock")
         self._iface = iface
         self._count_after_setup = False
-        self.form, self.job, self.results, self.problem = Form(iface), JobBar(), Results(iface), plain_label()
+        self._counts_path = ""
+        self.checker: Checker | None = None
+        self.form, self.job, self.problem = Form(iface), JobBar(), plain_label()
+        self.checks = CheckControls(self.job)
+        self.results = Results(iface, self.checks)
         self.setup = SetupDialog(self)
         self.count_button = button(tr("Count colony"), self.count)
         self.count_button.setIcon(icon())
@@ -39,7 +46,11 @@ class Panel(QgsDockWidget):
         layout = QVBoxLayout(content)
         layout.addWidget(self.form)
         layout.addLayout(
-            row(self.count_button, tool_button("/mActionOptions.svg", tr("Set-up and diagnostics"), self.offer_setup))
+            row(
+                self.count_button,
+                tool_button("/mActionFileOpen.svg", tr("Open an earlier count"), self._browse),
+                tool_button("/mActionOptions.svg", tr("Set-up and diagnostics"), self.offer_setup),
+            )
         )
         for widget in (self.job, self.problem, self._gpu_button):
             layout.addWidget(widget)
@@ -50,17 +61,21 @@ class Panel(QgsDockWidget):
         scroll.setWidgetResizable(True)
         scroll.setVerticalOnly(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
-        self.setWidget(scroll)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(scroll)
+        self.setWidget(self._pages)
 
         self.job.busy_changed.connect(self.count_button.setDisabled)
         self.job.failed.connect(self._show_problem)
         self.setup.ready.connect(self._resume)
+        self.checks.counting_wanted.connect(self._start_checking)
+        self.checks.estimated.connect(self._show)
+        self.job.busy_changed.connect(lambda busy: busy and self.problem.hide())
 
     def count(self) -> None:
         """Count what the form says, after set-up if there is no engine yet."""
-        if self.job.busy:
+        if self.job.busy or self.checker is not None:
             return
-        self.problem.hide()
         if self.form.mosaic.currentLayer() is None:
             self._show_problem(tr("There is no mosaic to count. Drag one into QGIS first."))
             return
@@ -74,7 +89,19 @@ class Panel(QgsDockWidget):
             return
         # An earlier total must not pass for this run's if it fails.
         self.results.hide()
-        self.job.start("count", self.form.take_parameters(), self._show_count)
+        self.job.start("count", self.form.take_parameters(), self._counted)
+
+    def open_count(self, path: str) -> None:
+        """Show an earlier count, to look at it or to go on checking it."""
+        if self.job.busy:
+            return
+        counts = Counts(path)
+        if not counts.record:
+            self._show_problem(tr("{} is not the result of a count. Choose a _counts.gpkg file.").format(path))
+            return
+        self._counts_path = path
+        add_result(counts)
+        self._refresh()
 
     def offer_setup(self, support: int = Support.COUNTING) -> None:
         """Open the set-up window."""
@@ -83,6 +110,7 @@ class Panel(QgsDockWidget):
 
     def shut_down(self) -> None:
         """Stop the jobs, and let go of QGIS."""
+        self._close_checker()
         self.job.shut_down()
         self.setup.job.shut_down()
         self.setup.close()
@@ -100,12 +128,50 @@ class Panel(QgsDockWidget):
                 Qgis.MessageLevel.Success,
             )
 
-    def _show_count(self, outputs: dict[str, Any], warnings: list[str]) -> None:
-        layers = add_result(outputs["OUTPUT_DENSITY"], outputs["OUTPUT_COUNTS"])
-        device = tr("CPU") if outputs["DEVICE"] == "cpu" else _gpu_name() or tr("GPU")
-        self.results.show_count(outputs, warnings, layers["zones"].id() if "zones" in layers else "", device)
+    def _counted(self, outputs: dict[str, Any], warnings: list[str]) -> None:
+        self._counts_path = outputs["OUTPUT_COUNTS"]
+        add_result(self._show(warnings))
         self._gpu_button.setVisible(outputs["DEVICE"] == "cpu" and bool(shutil.which("nvidia-smi")) and not _gpu_name())
         self._tell(self.results.total.text(), Qgis.MessageLevel.Success)
+
+    def _show(self, warnings: list[str]) -> Counts:
+        counts = Counts(self._counts_path)
+        self.checks.set_count(counts)
+        self.results.show_count(
+            counts, tr("CPU") if counts.record["device"] == "cpu" else _gpu_name() or tr("GPU"), warnings
+        )
+        return counts
+
+    def _browse(self) -> None:
+        path, _ = QFileDialog.getOpenFileName(
+            self, tr("Open an earlier count"), self.form.folder.filePath(), tr("Counts (*.gpkg)")
+        )
+        if path:
+            self.open_count(path)
+
+    def _start_checking(self, outline_group: bool) -> None:
+        self._iface.messageBar().clearWidgets()
+        self.checker = Checker(self._iface, Counts(self._counts_path), outline_group)
+        self.checker.ended.connect(self._end_checking)
+        self._pages.setCurrentIndex(self._pages.addWidget(self.checker))
+
+    def _end_checking(self) -> None:
+        self._close_checker()
+        self._refresh()
+
+    def _close_checker(self) -> None:
+        if self.checker is not None:
+            self.checker.shut_down()
+            self._pages.removeWidget(self.checker)
+            self.checker.deleteLater()
+            self.checker = None
+
+    def _refresh(self) -> None:
+        """Show the count, and bring its estimate up to date."""
+        counts = self._show([])
+        # An interval seen before the last plot tempts the person to stop when it looks narrow.
+        if counts.record.get("estimated") or ("check" in counts.record and not plots_left(counts)):
+            self.checks.estimate()
 
     def _show_problem(self, reason: str) -> None:
         show_text(self.problem, reason)

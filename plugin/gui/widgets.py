@@ -17,6 +17,16 @@ def plain_label(text: str = "") -> QLabel:
     return label
 
 
+def heading() -> QLabel:
+    """Return a label for a headline figure."""
+    label = plain_label()
+    font = label.font()
+    font.setPointSizeF(font.pointSizeF() * 1.7)
+    font.setBold(True)
+    label.setFont(font)
+    return label
+
+
 def show_text(label: QLabel, text: str) -> None:
     """Set a label's text, and hide it while there is none."""
     label.setText(text)

@@ -40,7 +40,7 @@ def test_count_writes_the_documented_files(mosaic, simulated, zones, tmp_path):
     assert sorted(os.listdir(out)) == ["colony_counts.gpkg", "colony_density.qml", "colony_density.tif", "summary.csv"]
     assert result["abundance"] == approx(len(simulated.birds), rel=0.1)
     with rasterio.open(result["density_path"]) as density:
-        assert density.descriptions == ("abundance", "per_m2", "surveyed_m2")
+        assert density.descriptions == ("abundance", "per_m2", "surveyed_m2", "presence")
         assert density.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
         assert density.read(2) == approx(density.read(1) / density.read(3))
         assert (

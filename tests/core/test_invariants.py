@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from colonycount.core.grid import outlines
 from colonycount.core.model import load_model
 from colonycount.core.networks import BACKBONES, DensityNetwork
 from colonycount.core.runtimes import OnnxRuntime
 from colonycount.core.simulate import simulate
+from colonycount.core.sums import _extract
 from support.files import on_map, read_band, read_table, resized, with_alpha, write_raster, write_vector
 
 RGBA = ("red", "green", "blue", "alpha")
@@ -101,3 +103,12 @@ def test_the_halo_is_as_wide_as_the_network_sees(name):
     seen = pixels.grad.abs().sum(dim=(0, 1, 2)).nonzero()
     reach = max(margin - seen.min(), seen.max() - margin - 15)
     assert network.backbone.halo - 32 < reach <= network.backbone.halo
+
+
+@given(seed=st.integers(0, 999), step=st.sampled_from([8, 13]))
+def test_rings_that_run_along_any_edge_are_summed_exactly(seed, step):
+    rng = np.random.default_rng(seed)
+    flags, values = rng.random((14, 14)) < 0.75, rng.random((1, 8, 8))
+    patches = np.array(outlines(flags, 0, 0, step))
+    sums = _extract(values, np.array([3, 3]) * step, step, patches)
+    assert sums.sum() == approx((values * flags[3:11, 3:11]).sum())

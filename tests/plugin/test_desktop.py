@@ -8,7 +8,7 @@ import shapely
 from pytest import approx
 
 from support.desktop import play
-from support.files import box, on_map, write_vector
+from support.files import box, on_map, read_table, write_vector
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ def test_from_a_fresh_profile_to_a_count(mosaic, wheels, count, tmp_path):
     facts = play("first_count", tmp_path, mosaic=mosaic, zones=zones, kit=wheels)
     expected = count(mosaic).abundance
     assert "140 MB" in facts["offer"]
-    assert facts["layers"] == ["Zones", "Tiles", "Density"]
+    assert facts["layers"] == ["Zones", "Sub-colonies", "Tiles", "Density"]
     assert facts["tiles_total"] == approx(expected, rel=1e-4)
     assert facts["message"].replace(",", "") == f"{expected:.0f} animals"
     assert facts["zoomed"] and facts["engine_in_qgis"] == []
@@ -42,3 +42,27 @@ def test_drawing_zones_the_toolbox_and_reloading(mosaic, count, tmp_path):
     assert facts["drawn"] == approx([count(mosaic, write_vector(tmp_path / "z.gpkg", [drawn])).inside_zones], rel=0.02)
     assert facts["toolbox"] == {"colony_2_density.tif": "singlebandpseudocolor", "colony_2_counts.gpkg": "RuleRenderer"}
     assert len(facts["dialogs"]) >= 7 and facts["buttons"] == 1
+
+
+def test_a_check_survives_closing_qgis(mosaic, simulated, tmp_path):
+    zones = write_vector(
+        tmp_path / "zones.gpkg",
+        [box(0, 0, 450, 700), box(450, 0, 904, 700)],
+        geometry_type="Polygon",
+        name=["west", "east"],
+    )
+    birds = shapely.get_coordinates(on_map(shapely.points(simulated.birds))).tolist()
+    engine = os.environ.get("COLONYCOUNT_PYTHON", sys.executable)
+    begun, finished, reopened = (
+        play(scene, tmp_path, engine, mosaic=mosaic, zones=zones, birds=birds)
+        for scene in ("begin_check", "finish_check", "reopen")
+    )
+    assert begun["unchecked"].startswith("Unchecked") and begun["plot"] == ["colony"]
+    assert finished["button"] == "Go on checking (18 plots left)"
+    assert finished["estimate"] == reopened["estimate"] and "adults" in reopened["estimate"][0]
+    path = tmp_path / "results" / "colony_counts.gpkg"
+    plots, clicks, estimates = (read_table(path, name) for name in ("plots", "clicks", "estimates"))
+    assert plots["hand_count"].tolist() == [shapely.intersects_xy(plot, birds).sum() for plot in plots["geometry"]]
+    assert len(clicks["plot"]) == plots["hand_count"].sum()
+    assert estimates["estimate"][0] == approx(len(birds), rel=0.15)
+    assert f"{estimates['estimate'][0]:.0f} adults" == reopened["estimate"][0].replace(",", "")

@@ -42,7 +42,7 @@ def test_the_button_gives_the_commands_total_on_a_real_colony(data, desktop, plu
     wait(press(desktop, plugin, qtbot), qtbot)
     expected = run("count", path, "--zones", zones, "--out", tmp_path / "shell")[1]["result"][0]["abundance"]
     layers = results()
-    assert list(layers) == ["Zones", "Tiles", "Density"]
+    assert list(layers) == ["Zones", "Sub-colonies", "Tiles", "Density"]
     assert layers["Zones"].featureCount() == 80
     assert sum(zone["abundance"] for zone in layers["Zones"].getFeatures()) == approx(expected, rel=1e-5)
     assert layers["Density"].dataProvider().bandStatistics(1).sum == approx(expected, rel=1e-5)
@@ -72,13 +72,13 @@ def test_a_view_and_a_selection_apply_to_one_run_only(mosaic, desktop, plugin, q
     panel.form.area.setCurrentIndex(1)
     wait(press(desktop, plugin, qtbot), qtbot)
     rows = panel.results.table.model().rows
-    assert [(row["zone_name"], bool(row["abundance"])) for row in rows] == [("b", True), ("a", False)]
+    assert [(row["name"], bool(row["abundance"])) for row in rows] == [("b", True), ("a", False)]
     assert float(rows[0]["coverage_pct"]) < 90
 
     wait(press(desktop, plugin, qtbot), qtbot)
     panel.results.table.sortByColumn(1, Qt.SortOrder.DescendingOrder)
     rows = panel.results.table.model().rows
-    assert [row["coverage_pct"] for row in rows] == ["100.0"] * 3
+    assert [row["coverage_pct"] for row in rows] == [100] * 3
     assert float(rows[0]["abundance"]) > float(rows[1]["abundance"]) > float(rows[2]["abundance"])
     assert len(QgsProject.instance().layerTreeRoot().findGroups()) == 2
     assert panel.form.mosaic.currentLayer() is layer and Setting.MODEL.get() == "penguins"
@@ -120,7 +120,7 @@ def test_unloading_removes_everything_and_loading_again_works(mosaic, desktop, p
     plugin.initGui()
     desktop.open(QgsRasterLayer(str(mosaic), "colony"))
     wait(press(desktop, plugin, qtbot), qtbot)
-    assert list(results()) == ["Tiles", "Density"]
+    assert list(results()) == ["Sub-colonies", "Tiles", "Density"]
 
 
 def test_the_button_with_no_mosaic_says_so(desktop, plugin, qtbot):

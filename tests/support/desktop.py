@@ -54,7 +54,8 @@ def play(scene, folder, engine=None, **inputs):
     report.unlink(missing_ok=True)
     job = {"scene": scene, "folder": folder, "zip": make_zip(folder), **inputs}
     variables = os.environ | {"COLONYCOUNT_PYTHON": engine} if engine else bare_environment(folder)
-    variables |= {"QT_QPA_PLATFORM": "xcb", "SCENE": json.dumps(job, default=str)}
+    variables |= {"QT_QPA_PLATFORM": "xcb", "SCENE": str(folder / "job.json")}
+    (folder / "job.json").write_text(json.dumps(job, default=str))
     qgis = [
         "qgis",
         "--nologo",

@@ -8,13 +8,14 @@ import traceback
 
 import pyplugin_installer
 import qgis.utils
-from qgis.core import QgsApplication, QgsPointXY, QgsProject
+from qgis.core import QgsApplication, QgsGeometry, QgsPointXY, QgsProject
 from qgis.PyQt.QtCore import QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QToolButton
 from qgis.utils import iface
 
-JOB = json.loads(os.environ["SCENE"])
+with open(os.environ["SCENE"]) as file:
+    JOB = json.load(file)
 facts = {}
 
 
@@ -61,7 +62,8 @@ def open_colony():
     window.setMaximumSize(1400, 900)
     for dock in window.findChildren(QDockWidget):
         dock.setVisible(dock.objectName() == "Layers")
-    pyplugin_installer.instance().installFromZipFile(JOB["zip"])
+    if "colonycount" not in qgis.utils.plugins:
+        pyplugin_installer.instance().installFromZipFile(JOB["zip"])
     yield from until(lambda: "colonycount" in qgis.utils.plugins, 20)
     sys.modules["colonycount.plugin.common"].Setting.OUTPUT_FOLDER.set(os.path.join(JOB["folder"], "results"))
     iface.addRasterLayer(JOB["mosaic"], os.path.basename(JOB["mosaic"])[:-4])
@@ -96,7 +98,6 @@ def first_count():
     layers = {node.name(): node.layer() for node in group.findLayers()}
     facts["layers"] = list(layers)
     facts["tiles_total"] = sum(feature["abundance"] or 0 for feature in layers["Tiles"].getFeatures())
-    facts["messages"] = [item.text() for item in iface.messageBar().items()]
     facts["message"] = iface.messageBar().currentItem().text()
     before = iface.mapCanvas().scale()
     table = panel.results.table
@@ -151,6 +152,74 @@ def draw_and_toolbox():
     facts["buttons"] = len(iface.mainWindow().findChildren(QAction, "colonycount_count"))
 
 
+def press(key):
+    QTest.keyClick(iface.mapCanvas(), key)
+
+
+def count_plots(panel, plots):
+    """Play the person, who knows where the birds are."""
+    birds = [QgsGeometry.fromPointXY(QgsPointXY(*bird)) for bird in JOB["birds"]]
+    for _ in range(plots):
+        checker = panel.checker
+        number = int(checker.title.text().split()[1])
+        (plot,) = checker.counts.rows("plots", f"plot = {number}", shapes=True)
+        for bird in birds:
+            if plot["geom"].boundingBox().contains(bird.asPoint()):
+                click_map(bird.asPoint().x(), bird.asPoint().y())
+        if "plot" not in facts and int(checker.tally.text().split()[-1]) > 15:
+            facts["plot"] = [layer.name() for layer in iface.mapCanvas().layers()]
+            yield from shot("plot")
+        press(Qt.Key.Key_Return)
+        yield
+
+
+def estimate_shown(panel):
+    yield from until(lambda: not panel.job.busy)
+    assert not panel.problem.isVisible(), panel.problem.text()
+    facts["estimate"] = [panel.results.total.text(), panel.results.trust.text()]
+
+
+def start_check(panel):
+    click(panel.checks.check_button)
+    dialog = panel.checks.dialog
+    yield from until(lambda: dialog.effort.count())
+    assert not dialog.ok.isEnabled()
+    dialog.unit.setCurrentIndex(1)
+    yield from shot("draw", dialog)
+    dialog.effort.setCurrentIndex(0)
+    click(dialog.ok)
+    yield from until(lambda: panel.checker or panel.problem.isVisible())
+    yield from pause(0.3)
+
+
+def begin_check():
+    yield from open_colony()
+    panel = click_toolbar()
+    yield from finished(panel)
+    facts["unchecked"] = panel.results.trust.text()
+    yield from start_check(panel)
+    yield from count_plots(panel, 12)
+
+
+def reopen():
+    yield from open_colony()
+    panel = qgis.utils.plugins["colonycount"].panel()
+    panel.open_count(os.path.join(JOB["folder"], "results", os.path.basename(JOB["mosaic"])[:-4] + "_counts.gpkg"))
+    yield from estimate_shown(panel)
+    facts["button"] = panel.checks.check_button.text()
+    return panel
+
+
+def finish_check():
+    panel = yield from reopen()
+    click(panel.checks.check_button)
+    yield from pause(0.3)
+    yield from count_plots(panel, 18)
+    yield from estimate_shown(panel)
+    iface.mapCanvas().zoomToFullExtent()
+    yield from shot("estimate")
+
+
 def timings():
     from qgis import processing
 
@@ -170,6 +239,16 @@ def timings():
         {"INPUT": JOB["mosaic"]} | dict.fromkeys(("OUTPUT_DENSITY", "OUTPUT_COUNTS"), "TEMPORARY_OUTPUT"),
     )
     facts["toolbox"] = time.perf_counter() - start
+    yield from start_check(qgis.utils.plugins["colonycount"].panel())
+    drawn, facts["next_plot"] = [], []
+    iface.mapCanvas().mapCanvasRefreshed.connect(lambda: drawn.append(time.perf_counter()))
+    for _ in range(10):
+        yield from pause(0.5)
+        drawn.clear()
+        start = time.perf_counter()
+        press(Qt.Key.Key_Return)
+        yield from until(lambda: drawn)
+        facts["next_plot"].append(drawn[0] - start)
 
 
 def end(failure=None):

@@ -1,0 +1,81 @@
+"""The corrected total and its 95% interval: a regression estimator (Särndal, Swensson and Wretman 1992).
+
+Hand counts are fitted to the model's count and presence. The fit is added up over all the ground, and the plots'
+departures from it, each divided by its probability, correct it. A poor model widens the interval; it does not
+bias the total.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+FEWEST_PLOTS = 20
+FEWEST_IN_ZONE = 8
+_Z = 1.96
+# A sample's spread says nothing of what it never met, so the upper limit allows for a few animals
+# in one more of the least likely plots.
+_UNMET_ANIMALS = 3
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its 95% limits."""
+
+    estimate: float
+    low: float
+    high: float
+
+    def plus(self, known: float) -> "Interval":
+        """Add animals that were counted completely."""
+        return Interval(self.estimate + known, self.low + known, self.high + known)
+
+    def times(self, factor: float, standard_error: float) -> "Interval":
+        """Multiply by a factor that has an error of its own, independent of the count's."""
+        spread = _Z * standard_error * self.estimate
+        estimate = self.estimate * factor
+        low = estimate - math.hypot((self.estimate - self.low) * factor, spread)
+        return Interval(estimate, max(low, 0), estimate + math.hypot((self.high - self.estimate) * factor, spread))
+
+
+class Sample:
+    """Plots that a person has counted."""
+
+    def __init__(self, counted: NDArray, predictors: NDArray, chances: NDArray, least_chance: float) -> None:
+        """Fit the hand counts.
+
+        Args:
+            counted: Each plot's hand count.
+            predictors: `(n, 2)` the model's count and presence in each.
+            chances: Each one's probability of being drawn and counted.
+            least_chance: The lowest such probability of any plot, drawn or not.
+        """
+        self._weights, self._least_chance = 1 / chances, least_chance
+        self._inverse = np.linalg.pinv(predictors * self._weights[:, None], rcond=1e-6)
+        self.slopes = self._inverse @ (counted * self._weights)
+        self._residuals = counted - predictors @ self.slopes
+
+    def estimate(self, counted: NDArray, predictors: NDArray, totals: NDArray) -> Interval:
+        """Estimate the animals on some ground: the whole mosaic, or a zone.
+
+        Args:
+            counted: The part of each plot's hand count that is on that ground.
+            predictors: `(n, 2)` the part of each plot's predictors that is on it.
+            totals: The predictors of all that ground.
+        """
+        weights, size = self._weights, len(self._weights)
+        departures = (counted - predictors @ self.slopes) * weights
+        total = float(totals @ self.slopes + departures.sum())
+        # The slopes are estimated too, and each plot's pull on them belongs to its share of the error.
+        pull = (totals - weights @ predictors) @ self._inverse * self._residuals * weights
+        spread = (departures + pull - np.mean(departures + pull)) * np.sqrt(1 - 1 / weights)
+        error = math.sqrt((spread**2).sum() * size / max(size - 3, 1))
+        skew = float((spread**3).sum()) / error**3 if error > 1e-9 else 0
+        # Student's t, and Hall's (1992) correction on the side of the longer tail.
+        freedom = max(int(np.sum(predictors.any(axis=1) | (counted > 0))) - 3, 4)
+        t = _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
+        lean = skew * (2 * t**2 + 1) / 6
+        above = math.hypot(error * (t + max(lean, 0)), _UNMET_ANIMALS * (1 / self._least_chance - 1))
+        seen = float(counted.sum())
+        return Interval(max(total, seen), max(total - error * (t - min(lean, 0)), seen), max(total, seen) + above)

@@ -1,0 +1,183 @@
+"""`colonycount:checkdraw`, `colonycount:checkenter` and `colonycount:checkestimate`."""
+
+import json
+
+from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingOutputFile,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterString,
+)
+
+from ..common import tr
+from .base import Algorithm, Parameters
+from .command import Command
+
+UNITS = ("adults", "nests", "chicks")
+_INTEGER, _DOUBLE = QgsProcessingParameterNumber.Type.Integer, QgsProcessingParameterNumber.Type.Double
+
+
+def unit_names() -> list[str]:
+    """Name `UNITS`."""
+    return [tr("Adults"), tr("Occupied nests"), tr("Chicks")]
+
+
+class _CheckStep(Algorithm):
+    """A step that works inside a count's GeoPackage, and hands it on so that steps can be chained."""
+
+    def add_counts(self) -> None:
+        self.addParameter(QgsProcessingParameterFile("COUNTS", tr("A count's GeoPackage"), extension="gpkg"))
+        self.addOutput(QgsProcessingOutputFile("OUTPUT_COUNTS", tr("The same GeoPackage")))
+
+    def run_step(self, command: Command, step: str) -> Parameters:
+        counts = command.path("File", "COUNTS")
+        command.add_files([counts])
+        return command.run("check", step).results[0] | {"counts_path": str(counts)}
+
+
+class DrawPlots(_CheckStep):
+    """Picks the plots to count by hand."""
+
+    def name(self) -> str:
+        """Return the id."""
+        return "checkdraw"
+
+    def displayName(self) -> str:
+        """Return the title."""
+        return tr("Draw plots to check")
+
+    def shortHelpString(self) -> str:
+        """Return the help."""
+        return tr(
+            "Adds a random sample of small plots to a count. Count them with Check the count in the panel, or fill in "
+            "their hand_count in any other way, and then run Estimate from checked plots.\n"
+            "Fix the number of plots first; the preview shows the clicks and the precision to expect."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        """Declare the parameters and outputs."""
+        self.add_counts()
+        self.addParameter(QgsProcessingParameterEnum("UNIT", tr("What is counted"), unit_names(), defaultValue=0))
+        self.addParameter(QgsProcessingParameterNumber("PLOTS", tr("Plots"), _INTEGER, 60, minValue=20))
+        self.addParameter(QgsProcessingParameterBoolean("PREVIEW", tr("Only show the effort; draw nothing"), False))
+        self.add_advanced(
+            QgsProcessingParameterNumber("PLOT_LIMIT", tr("Most animals in a plot"), _INTEGER, 40, minValue=5)
+        )
+        self.add_advanced(QgsProcessingParameterNumber("SEED", tr("Seed"), _INTEGER, optional=True, minValue=0))
+        self.addOutput(QgsProcessingOutputString("EFFORTS", tr("Clicks and precision, as JSON")))
+
+    def processAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Run the engine."""
+        command = Command(self, parameters, context, feedback)
+        command.add("--unit", UNITS[command.value("Enum", "UNIT")])
+        command.add("--preview", command.value("Boolean", "PREVIEW"))
+        for name in ("PLOTS", "PLOT_LIMIT"):
+            command.add(f"--{name.lower().replace('_', '-')}", command.value("Int", name))
+        command.add_number("--seed", "Int", "SEED")
+        result = self.run_step(command, "draw")
+        efforts = result.get("efforts", [result])
+        for effort in efforts:
+            feedback.pushInfo(describe_effort(effort))
+        return {"OUTPUT_COUNTS": result["counts_path"], "EFFORTS": json.dumps(efforts)}
+
+
+def describe_effort(effort: Parameters) -> str:
+    """Say what a number of plots costs and gives."""
+    return tr("{plots} plots: about {clicks} clicks, for ±{0:.0f}% to ±{1:.0f}%").format(
+        *effort["half_width_pct"], **effort
+    )
+
+
+class EnterCounts(_CheckStep):
+    """Records complete counts of a zone or of groups."""
+
+    def name(self) -> str:
+        """Return the id."""
+        return "checkenter"
+
+    def displayName(self) -> str:
+        """Return the title."""
+        return tr("Enter a complete count")
+
+    def shortHelpString(self) -> str:
+        """Return the help."""
+        return tr(
+            "Records ground whose animals were all counted by hand or on foot: one zone, by its number in the summary "
+            "table, or polygons with a hand_count field. The estimate uses these counts in place of the model's."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        """Declare the parameters and outputs."""
+        self.add_counts()
+        self.addParameter(QgsProcessingParameterNumber("ZONE", tr("Zone number"), _INTEGER, optional=True, minValue=1))
+        self.addParameter(QgsProcessingParameterNumber("COUNT", tr("Its count"), _INTEGER, optional=True, minValue=0))
+        self.add_polygons("GROUPS", tr("Or: polygons with a hand_count"))
+
+    def processAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Run the engine."""
+        command = Command(self, parameters, context, feedback)
+        command.add_number("--zone", "Int", "ZONE")
+        command.add_number("--count", "Int", "COUNT")
+        command.add_features("--groups", "GROUPS")
+        return {"OUTPUT_COUNTS": self.run_step(command, "enter")["counts_path"]}
+
+
+class Estimate(_CheckStep):
+    """Gives the corrected total and its interval."""
+
+    def name(self) -> str:
+        """Return the id."""
+        return "checkestimate"
+
+    def displayName(self) -> str:
+        """Return the title."""
+        return tr("Estimate from checked plots")
+
+    def shortHelpString(self) -> str:
+        """Return the help."""
+        return tr(
+            "Corrects the model's count with the plots that were counted by hand, and gives a 95% interval for the "
+            "mosaic and each zone. The figures go into the GeoPackage's estimates table and the summary table.\n"
+            "Breeding pairs need your own factor, with its standard error and its source."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        """Declare the parameters and outputs."""
+        self.add_counts()
+        for name, label in (
+            ("PAIRS_FACTOR", tr("Pairs for each one counted")),
+            ("PAIRS_FACTOR_SE", tr("Its standard error")),
+        ):
+            self.addParameter(QgsProcessingParameterNumber(name, label, _DOUBLE, optional=True, minValue=0))
+        self.addParameter(QgsProcessingParameterString("PAIRS_SOURCE", tr("Its source"), optional=True))
+        for name, label in (
+            ("ESTIMATE", tr("Estimate")),
+            ("LOW", tr("Lower limit")),
+            ("HIGH", tr("Upper limit")),
+            ("PAIRS", tr("Pairs")),
+        ):
+            self.addOutput(QgsProcessingOutputNumber(name, label))
+        self.addOutput(QgsProcessingOutputString("STATUS", tr("Status")))
+        self.addOutput(QgsProcessingOutputFile("PLOT_PATH", tr("Plot of hand against model counts")))
+
+    def processAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Run the engine."""
+        command = Command(self, parameters, context, feedback)
+        command.add_number("--pairs-factor", "Double", "PAIRS_FACTOR")
+        command.add_number("--pairs-factor-se", "Double", "PAIRS_FACTOR_SE")
+        command.add("--pairs-source", command.value("String", "PAIRS_SOURCE"))
+        result = self.run_step(command, "estimate")
+        names = ("ESTIMATE", "LOW", "HIGH", "PAIRS", "STATUS", "PLOT_PATH")
+        return {"OUTPUT_COUNTS": result["counts_path"]} | {name: result[name.lower()] for name in names}

@@ -1,0 +1,95 @@
+"""Counting plots by hand in the panel, and the check's algorithms."""
+
+import pytest
+from pytest import approx
+from qgis.core import QgsPointXY, QgsProcessingException, QgsRasterLayer
+from qgis.PyQt.QtCore import Qt
+
+from support.files import box, read_table, write_vector
+
+
+@pytest.fixture
+def path(mosaic, process, tmp_path):
+    zones = write_vector(tmp_path / "z.gpkg", [box(0, 0, 450, 700), box(450, 0, 904, 700)], geometry_type="Polygon")
+    counts = process("count", INPUT=str(mosaic), ZONES=str(zones))["OUTPUT_COUNTS"]
+    return process("checkdraw", COUNTS=counts, UNIT=1, PLOTS=20, SEED=0)["OUTPUT_COUNTS"]
+
+
+@pytest.fixture
+def panel(path, mosaic, desktop, plugin):
+    desktop.canvas.setDestinationCrs(desktop.open(QgsRasterLayer(str(mosaic), "colony")).crs())
+    panel = plugin.panel()
+    panel.open_count(path)
+    panel.checks.check_button.click()
+    return panel
+
+
+def click(panel, x, y, left=True):
+    panel.checker.tool.clicked.emit(QgsPointXY(x, y), 0.01, left)
+
+
+def test_clicks_undo_and_keys_are_saved_at_once(panel, path, desktop, qtbot):
+    def saved():
+        plots = read_table(path, "plots")
+        return (
+            len(read_table(path, "clicks")["plot"]),
+            str(plots["hand_count"][:2].astype(float)),
+            bool(plots["cannot_see"][1]),
+        )
+
+    centre = read_table(path, "plots")["geometry"][0].centroid
+    for step in (0, 0.3, 0.6, 500):
+        click(panel, centre.x + step, centre.y)
+    assert saved() == (3, "[nan nan]", False)
+    click(panel, centre.x + 0.31, centre.y, left=False)
+    qtbot.keyClick(desktop.canvas, Qt.Key.Key_U)
+    assert saved()[0] == 3
+    for key in (Qt.Key.Key_U, Qt.Key.Key_Return, Qt.Key.Key_X):
+        qtbot.keyClick(desktop.canvas, key)
+    assert saved() == (2, "[ 2. nan]", True) and panel.checker.title.text() == "Plot 3 of 20"
+    for key in (Qt.Key.Key_B, Qt.Key.Key_B):
+        qtbot.keyClick(desktop.canvas, key)
+    click(panel, centre.x, centre.y + 0.5)
+    assert saved() == (3, "[ 3. nan]", True)
+
+
+def test_a_group_a_ground_count_and_pairs_enter_the_estimate(panel, path, desktop, qtbot):
+    def wait():
+        qtbot.waitUntil(lambda: not panel.job.busy, timeout=60_000)
+        assert panel.problem.isHidden(), panel.problem.text()
+        return read_table(path, "estimates")
+
+    for _ in range(20):
+        qtbot.keyClick(desktop.canvas, Qt.Key.Key_Return)
+    assert wait()["estimate"][0] == 0 and panel.results.total.text() == "0 nests"
+
+    panel.checks.counting_wanted.emit(True)
+    group = box(10, 10, 60, 60)
+    for corner in group.exterior.coords[:4]:
+        click(panel, *corner)
+    click(panel, 0, 0, left=False)
+    for step in (0, 1):
+        click(panel, group.centroid.x + step, group.centroid.y)
+    qtbot.keyClick(desktop.canvas, Qt.Key.Key_Return)
+    assert wait()["estimate"][0] == approx(2)
+
+    panel.checks.ask_zone_count()
+    panel.checks.dialog.zone.setCurrentIndex(1)
+    panel.checks.dialog.count.setValue(700)
+    panel.checks.dialog.ok.click()
+    assert wait()["estimate"][[0, 2]] == approx([702, 700])
+
+    panel.checks.ask_pairs()
+    panel.checks.dialog.factor.setValue(0.5)
+    assert not panel.checks.dialog.ok.isEnabled()
+    panel.checks.dialog.source.setText("our ground counts")
+    panel.checks.dialog.ok.click()
+    assert wait()["pairs"][0] == approx(351) and "351 breeding pairs" in panel.results.trust.text()
+
+
+def test_the_toolbox_says_when_too_little_is_checked_and_keeps_hand_counts(path, process):
+    process("checkenter", COUNTS=path, ZONE=1, COUNT=0)
+    outputs = process("checkestimate", COUNTS=path)
+    assert (outputs["STATUS"], outputs["ESTIMATE"]) == ("not enough checked", None)
+    with pytest.raises(QgsProcessingException, match="already has hand counts"):
+        process("checkdraw", COUNTS=path)
