@@ -49,7 +49,7 @@ def timed(*arguments: object, repeats: int = 1) -> tuple[float, float]:
 @cache
 def paper_seconds() -> float:
     """Return the time of the paper's bare forward pass on one tile, in float32 on all cores."""
-    network, tile, times = DensityNetwork("paper").eval(), torch.randint(0, 256, (1, 4, TILE, TILE)).float(), []
+    network, tile, times = DensityNetwork("paper").eval(), torch.rand(1, 4, TILE, TILE), []
     with torch.inference_mode():
         for _ in range(8):
             start = time.perf_counter()

@@ -50,6 +50,11 @@ class Bands:
 
     def read(self, dataset: DatasetReader, window: Window) -> NDArray[np.uint8]:
         """Return `(4, rows, columns)`: RGB, then 255 where surveyed. Other ground is all zeros."""
+        pixels = np.empty((4, window.height, window.width), np.uint8)
+        if self.mask_kind == "none" and dataset.dtypes[self.rgb[0] - 1] == "uint8":
+            dataset.read(list(self.rgb), window=window, out=pixels[:3])
+            pixels[3] = SURVEYED
+            return pixels
         stored = dataset.read([*self.rgb, self.alpha] if self.alpha else list(self.rgb), window=window)
         colour = stored[:3]
         surveyed = stored[3] > 0 if self.alpha else np.ones(colour.shape[1:], bool)
@@ -61,7 +66,6 @@ class Bands:
         if colour.dtype.kind == "f":
             surveyed &= np.isfinite(colour).all(axis=0)
             colour = np.where(surveyed, colour, 0)
-        pixels = np.empty((4, *surveyed.shape), np.uint8)
         np.multiply(surveyed, np.uint8(SURVEYED), out=pixels[3])
         if colour.dtype != np.uint8:
             scaled = np.multiply(colour, 255 / self.white, dtype=np.float32)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timezone
@@ -12,7 +13,7 @@ import numpy as np
 import shapely
 
 from .. import __version__
-from .density import DensityWriter, open_density
+from .density import DensityWriter, copy_as_cog, read_back
 from .errors import VectorError
 from .events import Caution, Progress, Report
 from .geopackage import read_record, write_record
@@ -29,7 +30,7 @@ from .styles import density_style
 from .tabulate import tabulate
 from .vectors import Layer
 
-_BLOCK_TILES = {"compact": 3, "paper": 1}
+_BLOCK_TILES = {"compact": 4, "paper": 1}
 _NETWORK_SHARE = 0.95
 
 
@@ -79,6 +80,7 @@ class Inferred:
 
     candidates: list[Candidates] = field(default_factory=list)
     densest_per_m2: float = 0
+    abundance: float = 0
 
 
 def default_paths(mosaic: Path, folder: Path) -> tuple[Path, Path]:
@@ -98,10 +100,13 @@ def count_mosaic(path: Path, job: Job, density_path: Path, counts_path: Path, re
             raster_folder / "density.qml",
             table_folder / "counts.gpkg",
         )
-        inferred = write_density(Reader(mosaic, job.limits(mosaic.grid)), job, raster, report)
+        scratch = raster_folder / "density.scratch"
+        inferred = write_density(Reader(mosaic, job.limits(mosaic.grid)), job, scratch, report)
         report(Progress(f"Adding up {path.name}", _NETWORK_SHARE))
-        with open_density(raster) as density:
+        with ThreadPoolExecutor(1) as pool, read_back(scratch) as density:
+            compressing = pool.submit(_compress, scratch, raster, inferred.abundance)
             tabulate(density, job.zones, inferred.candidates if job.points else None, table)
+            compressing.result()
         style.write_text(density_style(inferred.densest_per_m2), encoding="utf-8")
         # The GeoPackage appears last, so where there is one its raster is there too.
         *_, published = publish(
@@ -133,17 +138,27 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Infer
         gdal_settings(),
         closing(reader),
         closing(blocks),
-        closing(DensityWriter(path.with_suffix(".scratch"), mosaic.grid)) as writer,
+        closing(DensityWriter(path, mosaic.grid)) as writer,
     ):
         for fraction, block in blocks:
             if block:
                 writer.write(block)
+                inferred.abundance += float(block.abundance.sum(dtype=float))
                 inferred.candidates += [block.candidates] if block.candidates else []
                 densest = np.quantile(block.abundance, 0.999) / (64 * mosaic.grid.pixel_m2)
                 inferred.densest_per_m2 = max(inferred.densest_per_m2, float(densest))
             report(Progress(f"Counting {mosaic.path.name}", fraction * _NETWORK_SHARE))
-        writer.finish(path, _provenance(mosaic, job) | {"device": runtime.device, "warnings": cautions})
+        writer.finish(_provenance(mosaic, job) | {"device": runtime.device, "warnings": cautions})
     return inferred
+
+
+def _compress(scratch: Path, raster: Path, abundance: float) -> None:
+    """Make the COG and read it back: GDAL writes a file's last blocks as it closes it, and raises nothing then."""
+    copy_as_cog(scratch, raster)
+    with read_back(raster) as density:
+        stored = sum(float(density.read(chunk).abundance.sum()) for chunk in density.chunks())
+    if not np.isclose(stored, abundance, rtol=1e-5):
+        raise OSError("the density raster was not written whole")
 
 
 def find_finished(path: Path, job: Job, folder: Path) -> Result | None:

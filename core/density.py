@@ -27,8 +27,7 @@ from .bands import is_stored
 from .errors import MosaicError
 from .grid import CELL, TILE_CELLS, Grid, outlines
 from .inference import Block
-from .mosaic import reading
-from .runtimes import cores
+from .mosaic import gdal_settings, open_dataset, reading
 
 BANDS = ("abundance", "per_m2", "surveyed_m2", "presence")
 _DOMAIN = "COLONYCOUNT"
@@ -38,14 +37,14 @@ _CHUNK_CELLS = 8 * TILE_CELLS
 
 
 class DensityWriter:
-    """Gathers blocks in a scratch file, so that memory stays flat, and then makes the COG."""
+    """Gathers blocks in an uncompressed GeoTIFF, so that memory stays flat."""
 
-    def __init__(self, scratch: Path, grid: Grid) -> None:
+    def __init__(self, path: Path, grid: Grid) -> None:
         self._grid = grid
         self._partial = [np.empty(0, _PARTIAL)]
         rows, columns = grid.cell_shape
         self._dataset = rasterio.open(
-            scratch,
+            path,
             "w",
             driver="GTiff",
             width=columns,
@@ -84,11 +83,11 @@ class DensityWriter:
         self._partial.append(np.rec.fromarrays([(rows * width + columns)[partial], bits[partial]], dtype=_PARTIAL))
 
     def close(self) -> None:
-        """Close the scratch file."""
+        """Close the file."""
         self._dataset.close()
 
-    def finish(self, path: Path, provenance: dict[str, Any]) -> None:
-        """Write the cloud-optimised GeoTIFF."""
+    def finish(self, provenance: dict[str, Any]) -> None:
+        """Record how the raster was made, and close it."""
         partial = np.concatenate(self._partial)
         partial = partial[np.argsort(partial["cell"])]
         grid = self._grid
@@ -102,8 +101,13 @@ class DensityWriter:
             partial_cells="z" + base64.b64encode(zlib.compress(partial.tobytes(), 1)).decode(),
         )
         self.close()
+
+
+def copy_as_cog(source: Path, path: Path) -> None:
+    """Compress a finished density raster into a cloud-optimised GeoTIFF."""
+    with gdal_settings():
         rasterio.shutil.copy(
-            self._dataset.name,
+            source,
             path,
             driver="COG",
             compress="deflate",
@@ -112,7 +116,6 @@ class DensityWriter:
             overview_resampling="average",
             sparse_ok=True,
             bigtiff="if_safer",
-            num_threads=cores(),
             copy_src_mdd="yes",
         )
 
@@ -206,4 +209,13 @@ class DensityRaster:
 def open_density(path: Path) -> Iterator[DensityRaster]:
     """Open a density raster that `count` wrote."""
     with reading(path) as dataset:
+        yield DensityRaster(dataset)
+
+
+@contextmanager
+def read_back(path: Path) -> Iterator[DensityRaster]:
+    """Open a raster that has just been written. If that fails it is the disk's fault, not the user's."""
+    with gdal_settings(), open_dataset(path) as dataset:
+        if not dataset.tags(ns=_DOMAIN):
+            raise OSError("the density raster was not written whole")
         yield DensityRaster(dataset)

@@ -77,5 +77,6 @@ class TorchRuntime:
         self._counter.to(self._target)
         # TF32 rounds enough to move cells across the segmentation's threshold.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            maps = self._counter(torch.from_numpy(pixels)[None].to(self._target))
+            levels = torch.from_numpy(pixels).contiguous()[None].to(self._target).float()
+            maps = self._counter(self._counter.network.backbone.scale(levels))
             return [output[0, 0].cpu().numpy() for output in maps]

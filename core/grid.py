@@ -91,11 +91,12 @@ def outline(window: Window) -> shapely.Polygon:
     return shapely.box(left, top, right, bottom)
 
 
-def outlines(flags: NDArray, left: int, top: int, step: int) -> list[shapely.Polygon]:
+def outlines(flags: NDArray, left: int, top: int, step: int) -> NDArray:
     """Return a polygon, in pixel coordinates, around each patch of set flags that are `step` pixels wide."""
     place = Affine(step, 0, left, 0, step, top)
     patches = rasterio.features.shapes(flags.astype(np.uint8), flags > 0, transform=place)
-    return [shapely.geometry.shape(patch) for patch, _ in patches]
+    rings = ([shapely.linearrings(ring) for ring in patch["coordinates"]] for patch, _ in patches)
+    return np.array([shapely.polygons(shell, holes or None) for shell, *holes in rings], object)
 
 
 def _move(geometries: NDArray, transform: Affine) -> NDArray:

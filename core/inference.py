@@ -44,7 +44,7 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     if pixels is None:
         return None
     mask = pixels[3, halo : halo + window.height, halo : halo + window.width]
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    rows, columns = np.flatnonzero(mask.max(axis=1)), np.flatnonzero(mask.max(axis=0))
     if not len(rows):
         return None
     # The network need not see the unsurveyed part of a block on the collar.
@@ -52,9 +52,7 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     bottom, right = (int(rows[-1]) // _STRIDE + 1) * _STRIDE, (int(columns[-1]) // _STRIDE + 1) * _STRIDE
     owned = Window(window.col_off + left, window.row_off + top, right - left, bottom - top)
     mask = mask[top:bottom, left:right]
-    density, presence, *centres = runtime.predict(
-        np.ascontiguousarray(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
-    )
+    density, presence, *centres = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
 
     row_bits = np.packbits(mask, axis=1).reshape(-1, CELL, owned.width // CELL)
     surveyed = np.ascontiguousarray(row_bits.transpose(0, 2, 1)).view("<u8")[..., 0]

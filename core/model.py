@@ -30,7 +30,7 @@ class Card:
         pixel_size_m: The ground pixel size that it reads.
         halo: Pixels of context that it sees beyond a block.
         classes: What it counts.
-        input_scaling: What its graphs take.
+        input_scaling: What its graphs take for each of the 256 levels of red, green, blue and the mask.
         training: The data, recipe and length of its training.
         credit: Whose data it learned from.
         errors: Measured errors, by the ground on which they were measured.
@@ -42,7 +42,7 @@ class Card:
     pixel_size_m: float
     halo: int
     classes: list[str] = field(default_factory=lambda: ["animal"])
-    input_scaling: str = "uint8 red, green, blue and mask; all 0 where not surveyed"
+    input_scaling: list[float] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)
     credit: str = ""
     errors: dict[str, Any] = field(default_factory=dict)
@@ -91,7 +91,7 @@ def load_model(name: str | Path = DEFAULT_MODEL) -> Model:
         if described["format_version"] > FORMAT_VERSION:
             raise ModelError(f"{path} was made by a newer Colony Count. Upgrade to use it.")
         card = Card(**described)
-        if not (0 < card.pixel_size_m < 100 and card.halo in range(0, 513, 16)):
+        if not (0 < card.pixel_size_m < 100 and card.halo in range(16, 513, 16) and len(card.input_scaling) == 256):
             raise ValueError("impossible card")
         weights = {key.removeprefix("weights/"): array for key, array in tensors.items() if key.startswith("weights/")}
         graphs = {name: tensors[f"graphs/{name}"].tobytes() for name in ("density", "points")}

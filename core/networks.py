@@ -76,10 +76,14 @@ class Compact(nn.Module):
         self.cells = nn.Sequential(_unit(32, 64, 2), _Residual(64))
         self.context = nn.Sequential(_unit(64, 96, 2), _Residual(96), _unit(96, 192, kernel=1), nn.Conv2d(192, 64, 1))
 
+    @staticmethod
+    def scale(levels: Tensor) -> Tensor:
+        """Take logarithms: most birds stand on very dark rock, and exposure becomes a mere offset."""
+        return torch.log((levels + 8) * (1 / 80))
+
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return features at 1/4 and 1/8."""
-        # Most birds stand on very dark rock, and a logarithm turns exposure into a mere offset.
-        fine = self.fine(torch.log((pixels + 8) * (1 / 80)))
+        """Return features at 1/4 and 1/8 of scaled pixels."""
+        fine = self.fine(pixels)
         cells = self.cells(fine)
         return fine, cells + functional.interpolate(self.context(cells), scale_factor=2.0, mode="nearest")
 
@@ -106,12 +110,17 @@ class Paper(nn.Module):
                 inputs = outputs
             layers.append(nn.MaxPool2d(2))
         self.features = nn.Sequential(*layers[:-1])
-        self.register_buffer("mean", 255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
-        self.register_buffer("deviation", 255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
+        self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
+
+    @staticmethod
+    def scale(levels: Tensor) -> Tensor:
+        """Scale to 0 to 1."""
+        return levels / 255
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return features at 1/4 and 1/8."""
-        colour = (pixels[:, :3] - self.mean) / self.deviation * (pixels[:, 3:] / 255)
+        """Return features at 1/4 and 1/8 of scaled pixels."""
+        colour = (pixels[:, :3] - self.mean) / self.deviation * pixels[:, 3:]
         fine = self.features[: self._FINE_LAYERS](colour)
         return fine, _enlarge(self.features[self._FINE_LAYERS :](fine))
 
@@ -152,7 +161,11 @@ class DensityNetwork(nn.Module):
 
     def forward(self, pixels: Tensor) -> Maps:
         """Predict from `(batch, 4, rows, columns)` RGB and mask, 0 to 255. Sides are multiples of 16."""
-        fine, cells = self.backbone(pixels.float())
+        return self.from_scaled(self.backbone.scale(pixels.float()))
+
+    def from_scaled(self, pixels: Tensor) -> Maps:
+        """Predict from pixels that the backbone's `scale` has been applied to."""
+        fine, cells = self.backbone(pixels)
         presence = self.segmentation(cells).float()
         guidance = torch.where(presence >= 0, 1.0, BACKGROUND_GAIN).to(cells.dtype)
         density = self.density(cells * guidance).float()
@@ -163,7 +176,7 @@ class DensityNetwork(nn.Module):
 
 
 class Counter(nn.Module):
-    """The network as counting runs it: uint8 pixels in; gated density, presence, and centres if asked, out."""
+    """The network as counting runs it: scaled pixels in; gated density, presence, and centres if asked, out."""
 
     def __init__(self, network: DensityNetwork, centres: bool) -> None:
         super().__init__()
@@ -172,7 +185,7 @@ class Counter(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         """Return the maps of one block."""
-        maps = self.network(pixels)
+        maps = self.network.from_scaled(pixels)
         outputs = (maps.gated, torch.sigmoid(maps.presence))
         return (*outputs, maps.centres) if self.with_centres else outputs
 

@@ -23,7 +23,7 @@ from .errors import MosaicError, root_cause
 from .grid import CELL, grow, outline
 from .mosaic import Mosaic, gdal_settings, open_dataset
 
-_SLAB_PIXELS = 4_000_000
+_SLAB_PIXELS = 4_200_000
 _LANCZOS_REACH = 3
 
 
@@ -67,7 +67,7 @@ class Reader:
             pixels *= _inside(within, window, all_touched=False)
         if self._limits.excluded is not None:
             pixels *= ~_inside(self._limits.excluded, window, all_touched=True)
-        return pixels if pixels[3].any() else None
+        return pixels if pixels[3].max() else None
 
     def _read_padded(self, window: Window) -> NDArray[np.uint8] | None:
         grid, (across, down) = self.mosaic.grid, self.mosaic.scale
@@ -80,6 +80,8 @@ class Reader:
         slab_rows = max(16, int(_SLAB_PIXELS / ((right - left) * across * down)))
         for row in range(top, bottom, slab_rows):
             slab = self._read_slab(Window(left, row, right - left, min(slab_rows, bottom - row)))
+            if slab is not None and slab.shape[1:] == (window.height, window.width):
+                return slab
             if slab is not None:
                 if pixels is None:
                     pixels = np.zeros((4, window.height, window.width), np.uint8)
@@ -117,7 +119,7 @@ class Reader:
                 f"{self.mosaic.path} cannot be read in rows {top} to {bottom}, columns {left} to {right} "
                 f"({root_cause(error)}). It is damaged or cut short: copy or export it again."
             ) from error
-        return pixels if pixels[:3].any() else None
+        return pixels if pixels[:3].max() else None
 
     def _dataset(self) -> DatasetReader:
         # A GDAL dataset must not be shared between threads.

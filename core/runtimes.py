@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import sys
+import threading
 from typing import Literal, Protocol
 
 import numpy as np
@@ -18,7 +19,8 @@ from .model import Model
 Device = Literal["auto", "cpu", "cuda", "mps"]
 # Below this a CPU has finished before torch has loaded.
 _TILES_WORTH_A_GPU = {"compact": 1000, "paper": 8}
-_MOST_WORKERS = 8
+_MOST_WORKERS = 4
+_LOOKUPS_AT_ONCE = 2**17
 
 
 class Runtime(Protocol):
@@ -46,8 +48,13 @@ class OnnxRuntime:
     device = "cpu"
 
     def __init__(self, model: Model, points: bool) -> None:
+        # A table for two levels at a time is several times as fast as arithmetic inside the graph.
+        levels = np.arange(2**16, dtype=np.uint16).view(np.uint8)
+        self._pairs = np.array(model.card.input_scaling, np.float32)[levels].view(np.uint64)
+        self._scratch = threading.local()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = cores() // workers()
+        # The callers' own threads work too, and share this pool.
+        options.intra_op_num_threads = cores() - workers() + 1
         options.log_severity_level = 4
         # Blocks differ in shape, and a plan for each would be kept for good.
         options.enable_mem_pattern = False
@@ -62,7 +69,16 @@ class OnnxRuntime:
 
     def predict(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
         """Return the maps of one block."""
-        return [output[0, 0] for output in self._session.run(None, {"pixels": pixels[None]})]
+        pairs = pixels.ravel().view(np.uint16)
+        # Fresh memory for every block costs as much as filling it.
+        if len(getattr(self._scratch, "scaled", ())) < len(pairs):
+            self._scratch.scaled = np.empty(len(pairs), np.uint64)
+        scaled = self._scratch.scaled[: len(pairs)]
+        for start in range(0, len(pairs), _LOOKUPS_AT_ONCE):
+            part = np.s_[start : start + _LOOKUPS_AT_ONCE]
+            self._pairs.take(pairs[part], out=scaled[part], mode="wrap")
+        outputs = self._session.run(None, {"pixels": scaled.view(np.float32).reshape(1, *pixels.shape)})
+        return [output[0, 0] for output in outputs]
 
 
 def require_torch(purpose: str) -> None:

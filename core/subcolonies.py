@@ -2,39 +2,55 @@
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from .density import DensityRaster
 from .grid import CELL, grow, outlines
-from .sums import sum_under
+from .sums import Sums, sum_under
 from .vectors import Field, Layer
 from .zones import areas_on_grid, figures, layer_on_grid
 
-# In animals a cell, so it scales with a model's pixel size. Two animals within nine cells just reach it.
-OCCUPIED = 0.15
+# In animals a cell, so that it scales with a model's pixel size: 0.13 a square metre at 12 cm.
+OCCUPIED = 0.12
 FEWEST_ANIMALS = 5
 
 
 def find_subcolonies(raster: DensityRaster) -> Layer:
     """Return the `subcolonies` layer, largest first. They never overlap, and the other animals are scattered."""
     grid = raster.grid
-    whole: list[shapely.Polygon] = []
-    cut: list[shapely.Polygon] = []
-    for chunk in raster.chunks():
-        cells = raster.read(grow(chunk, 1))
-        rows = cells.abundance[:-2] + cells.abundance[1:-1] + cells.abundance[2:]
-        occupied = (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:] >= 9 * OCCUPIED) & (cells.surveyed_m2[1:-1, 1:-1] > 0)
-        corner = np.array([chunk.col_off, chunk.row_off]) * CELL
-        far = corner + np.array([chunk.width, chunk.height]) * CELL
-        for patch in outlines(occupied, int(corner[0]), int(corner[1]), CELL):
-            # Only patches that reach the chunk's border can continue in the next one.
-            (cut if np.any(np.equal(patch.bounds, (*corner, *far))) else whole).append(patch)
-    joined = shapely.get_parts(shapely.intersection(shapely.union_all(cut), grid.outline))
-    patches = np.concatenate([whole, joined[shapely.area(joined) > 0]])
-    fields = figures(sum_under(raster, patches), areas_on_grid(grid, patches))
-    abundance = fields["abundance"].values
-    order = np.lexsort((*shapely.bounds(patches).T[:2], -abundance))
-    order = order[abundance[order] >= FEWEST_ANIMALS]
-    kept = {name: Field(field.values[order], field.missing[order]) for name, field in fields.items()}
-    return layer_on_grid(
-        "subcolonies", grid, patches[order], {"subcolony": Field.of(np.arange(1, len(order) + 1))} | kept
+    pieces, cut = _pieces(raster)
+    # With a vertex at every cell corner the pieces share their edges exactly, and join in linear time.
+    cornered = shapely.transform(shapely.segmentize(pieces[cut], CELL), np.round)
+    joined = shapely.get_parts(shapely.coverage_union_all(cornered))
+    # The last cells overhang the mosaic.
+    patches = shapely.transform(
+        np.concatenate([joined, pieces[~cut]]), lambda xy: np.minimum(xy, (grid.width, grid.height))
     )
+    owners = len(joined) + np.cumsum(~cut) - 1
+    whole, piece = shapely.STRtree(shapely.point_on_surface(pieces[cut])).query(joined, "contains")
+    owners[np.flatnonzero(cut)[piece]] = whole
+    # Summing the pieces keeps the time linear, however far one group stretches.
+    sums = Sums(*(np.bincount(owners, values, len(patches)) for values in vars(sum_under(raster, pieces)).values()))
+    order = np.lexsort((*shapely.bounds(patches).T[:2], -sums.abundance))
+    order = order[sums.abundance[order] >= FEWEST_ANIMALS]
+    fields = figures(Sums(*(values[order] for values in vars(sums).values())), areas_on_grid(grid, patches[order]))
+    return layer_on_grid(
+        "subcolonies", grid, patches[order], {"subcolony": Field.of(np.arange(1, len(order) + 1))} | fields
+    )
+
+
+def _pieces(raster: DensityRaster) -> tuple[NDArray, NDArray[np.bool_]]:
+    """Outline the occupied ground of each chunk, and say which outlines may go on in the next chunk."""
+    pieces, cut = [np.empty(0, object)], [np.empty(0, bool)]
+    for chunk in raster.chunks():
+        cells = raster.read(grow(chunk, 2))
+        occupied = (_smooth(_smooth(cells.abundance)) >= OCCUPIED) & (cells.surveyed_m2[2:-2, 2:-2] > 0)
+        left, top, width, height = (CELL * value for value in chunk.flatten())
+        pieces.append(outlines(occupied, left, top, CELL))
+        cut.append((shapely.bounds(pieces[-1]) == (left, top, left + width, top + height)).any(axis=1))
+    return np.concatenate(pieces), np.concatenate(cut)
+
+
+def _smooth(values: NDArray) -> NDArray:
+    rows = values[:-2] + values[1:-1] + values[2:]
+    return (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]) / 9

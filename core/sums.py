@@ -42,7 +42,8 @@ def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
     tree = shapely.STRtree(polygons)
     for chunk in raster.chunks():
         corner = np.array([chunk.col_off, chunk.row_off]) * CELL
-        chosen = tree.query(shapely.box(*corner, *(corner + np.array([chunk.width, chunk.height]) * CELL)))
+        # Shrinking leaves out what only touches the chunk.
+        chosen = tree.query(shapely.box(*corner + 1e-6, *corner + np.array([chunk.width, chunk.height]) * CELL - 1e-6))
         if not len(chosen):
             continue
         values = _read_with_edge(raster, chunk)
@@ -102,9 +103,7 @@ def _extract(values: NDArray, corner: NDArray, step: int, polygons: NDArray) -> 
     sums = np.zeros((len(polygons), len(values)))
     if present.any():
         features = exact_extract(sources, _Polygons(polygons[present]), ["sum"])
-        sums[present] = [
-            [feature["properties"][f"band{index}_sum"] for index in range(len(values))] for feature in features
-        ]
+        sums[present] = [list(feature["properties"].values()) for feature in features]
     return sums
 
 

@@ -3,6 +3,7 @@
 import copy
 import io
 import warnings
+from dataclasses import replace
 
 import torch
 
@@ -14,7 +15,12 @@ def export(network: DensityNetwork, card: Card) -> Model:
     """Return the model that holds this network's weights and graphs."""
     network = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     weights = {name: value.numpy() for name, value in network.state_dict().items()}
-    return Model(card, weights, {"density": _graph(network, centres=False), "points": _graph(network, centres=True)})
+    scaling = network.backbone.scale(torch.arange(256.0)).tolist()
+    return Model(
+        replace(card, input_scaling=scaling),
+        weights,
+        {"density": _graph(network, centres=False), "points": _graph(network, centres=True)},
+    )
 
 
 def _graph(network: DensityNetwork, centres: bool) -> bytes:
@@ -25,7 +31,7 @@ def _graph(network: DensityNetwork, centres: bool) -> bytes:
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
             Counter(network, centres).eval(),
-            (torch.zeros(1, 4, 32, 32, dtype=torch.uint8),),
+            (torch.zeros(1, 4, 32, 32),),
             graph,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=17,

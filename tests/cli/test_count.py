@@ -118,7 +118,7 @@ def test_wrong_usage_is_status_2(mosaic):
     assert status == 2 and "unit" in events["error"][0]["message"]
 
 
-@pytest.mark.parametrize("limit", [20_000, 160_000])
+@pytest.mark.parametrize("limit", [20_000, 160_000, 230_000, 380_000])
 def test_a_disk_that_fills_leaves_nothing(mosaic, tmp_path, limit):
     status, events = run(
         "count",

@@ -214,6 +214,7 @@ def test_subcolonies_and_the_scattered_rest_add_up(simulated, count, tmp_path):
     assert groups["abundance"] == approx(read_table(alone.counts_path, "subcolonies")["abundance"], rel=1e-4)
     assert groups["abundance"].sum() + result.scattered == approx(result.abundance)
     assert 0 < result.scattered < 0.05 * result.abundance and 2 <= len(groups["abundance"]) <= 15
+    assert shapely.is_valid(groups["geometry"]).all()
     assert shapely.union_all(groups["geometry"]).area == approx(shapely.area(groups["geometry"]).sum())
     birds = shapely.get_coordinates(on_map(shapely.points(simulated.birds + (3136, 0))))
     assert shapely.contains_xy(shapely.union_all(groups["geometry"]), birds).mean() > 0.97

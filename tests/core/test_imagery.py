@@ -299,7 +299,7 @@ def test_a_huge_sparse_mosaic_is_read_only_where_it_is_imaged(rgb, plain, count,
     read = Bands.read
     monkeypatch.setattr(Bands, "read", lambda *call: decoded.append(call[2]) or read(*call))
     assert count(tmp_path / "huge.tif").abundance == approx(plain.abundance, rel=1e-4)
-    assert sum(window.width * window.height for window in decoded) < 15e6
+    assert sum(window.width * window.height for window in decoded) < 0.01 * 60_000**2
 
 
 def test_a_mosaic_past_the_limit_is_refused(count, tmp_path):

@@ -98,7 +98,7 @@ def test_the_halo_is_as_wide_as_the_network_sees(name):
     density = network.density(cells * network.segmentation(cells))
     (
         density[..., margin // 8 : margin // 8 + 2].sum()
-        + network(pixels).centres[..., margin // 2 - 1 : margin // 2 + 9].sum()
+        + network.from_scaled(pixels).centres[..., margin // 2 - 1 : margin // 2 + 9].sum()
     ).backward()
     seen = pixels.grad.abs().sum(dim=(0, 1, 2)).nonzero()
     reach = max(margin - seen.min(), seen.max() - margin - 15)
@@ -109,6 +109,6 @@ def test_the_halo_is_as_wide_as_the_network_sees(name):
 def test_rings_that_run_along_any_edge_are_summed_exactly(seed, step):
     rng = np.random.default_rng(seed)
     flags, values = rng.random((14, 14)) < 0.75, rng.random((1, 8, 8))
-    patches = np.array(outlines(flags, 0, 0, step))
+    patches = outlines(flags, 0, 0, step)
     sums = _extract(values, np.array([3, 3]) * step, step, patches)
     assert sums.sum() == approx((values * flags[3:11, 3:11]).sum())

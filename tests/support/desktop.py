@@ -66,7 +66,7 @@ def play(scene, folder, engine=None, **inputs):
         Path(__file__).with_name("scenes.py"),
     ]
     done = subprocess.run(
-        ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", *qgis],
+        ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24", *qgis],
         env=variables,
         capture_output=True,
         text=True,

@@ -34,7 +34,7 @@ def pause(seconds):
 def shot(name, widget=None):
     yield from pause(0.6)
     yield from until(lambda: not iface.mapCanvas().isDrawing())
-    picture = widget.grab() if widget else QApplication.primaryScreen().grabWindow(0)
+    picture = (widget or iface.mainWindow()).grab()
     picture.save(os.path.join(JOB["folder"], f"{name}.png"))
 
 
@@ -58,8 +58,7 @@ def open_colony():
     window = iface.mainWindow()
     yield from pause(1)
     window.showNormal()
-    window.setGeometry(0, 0, 1400, 900)
-    window.setMaximumSize(1400, 900)
+    window.setGeometry(0, 0, 1500, 940)
     for dock in window.findChildren(QDockWidget):
         dock.setVisible(dock.objectName() == "Layers")
     if "colonycount" not in qgis.utils.plugins:

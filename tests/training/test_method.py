@@ -60,7 +60,8 @@ def test_the_segmentation_masks_the_features_and_gates_the_output(logit, gain):
     network.segmentation[-1].bias.fill_(logit)
     maps = network(pixels)
     assert torch.allclose(
-        maps.density, torch.nn.functional.softplus(network.density(network.backbone(pixels)[1] * gain))
+        maps.density,
+        torch.nn.functional.softplus(network.density(network.backbone(network.backbone.scale(pixels))[1] * gain)),
     )
     assert torch.equal(maps.gated, maps.density * (logit > 0))
 
