@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from rasterio.windows import Window
 
 import colonycount
@@ -19,7 +19,7 @@ from support.desktop import download_wheels
 from support.files import write_raster
 
 settings.register_profile(
-    "quick", max_examples=15, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "quick", max_examples=15, derandomize=True, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
 

@@ -108,7 +108,7 @@ def test_the_halo_is_as_wide_as_the_network_sees(name):
 @given(seed=st.integers(0, 999), step=st.sampled_from([8, 13]))
 def test_rings_that_run_along_any_edge_are_summed_exactly(seed, step):
     rng = np.random.default_rng(seed)
-    flags, values = rng.random((14, 14)) < 0.75, rng.random((1, 8, 8))
+    flags, values = rng.random((14, 14)) < 0.75, rng.random((2, 8, 8))
     patches = outlines(flags, 0, 0, step)
     sums = _extract(values, np.array([3, 3]) * step, step, patches)
     assert sums.sum() == approx((values * flags[3:11, 3:11]).sum())

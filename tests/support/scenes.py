@@ -92,6 +92,8 @@ def first_count():
     yield from until(lambda: not panel.setup.job.busy)
     assert not panel.setup.isVisible(), panel.setup.message.text()
     yield from finished(panel)
+    panel.form.folder.setFilePath("results")
+    iface.mapCanvas().zoomToFullExtent()
     yield from shot("result")
     group = QgsProject.instance().layerTreeRoot().children()[0]
     layers = {node.name(): node.layer() for node in group.findLayers()}
