@@ -9,6 +9,7 @@ import click
 from ..core.events import Caution
 from . import options
 from .console import Console
+from .survey import show_files
 
 counts = click.argument("counts", type=options.FILE, metavar="COUNTS.gpkg")
 
@@ -40,11 +41,13 @@ def command() -> None:
 def draw(
     console: Console, counts: Path, unit: str | None, plots: int, plot_limit: int, seed: int | None, preview: bool
 ) -> None:
-    """Pick the plots to count by hand."""
+    """Pick the plots to count by hand, in one mosaic or across a season."""
     from ..core.census.estimator import FEWEST_PLOTS
     from ..core.census.plots import draw_plots, efforts
+    from ..core.season.surveys import counts_in
 
-    listed = efforts(counts, [30, 60, 100, 150, 250, plots] if preview else [plots], plot_limit)
+    paths = counts_in(counts)
+    listed = efforts(paths, [30, 60, 100, 150, 250, plots] if preview else [plots], plot_limit)
     text = "\n".join(
         "{plots:4} plots: about {clicks:,} clicks, for ±{0:.0f}% to ±{1:.0f}%".format(
             *effort.half_width_pct, **asdict(effort)
@@ -54,20 +57,15 @@ def draw(
     if preview:
         console.result(text, {"efforts": [asdict(effort) for effort in listed]})
         return
-    check = draw_plots(counts, plots, plot_limit, unit or "animals", seed)
-    if unit is None:
-        console(
-            Caution(
-                'No --unit was given, so the results will say only "animals". A census needs adults, nests or chicks.'
-            )
-        )
-    if check["plots"] < min(FEWEST_PLOTS, check["plots_in_all"]):
+    unit = unit or "animals"
+    seed = draw_plots(paths, plots, plot_limit, unit, seed)
+    if unit == "animals":
+        console(Caution('With no --unit, results will say only "animals". A census needs adults, nests or chicks.'))
+    if listed[0].plots == plots < FEWEST_PLOTS:
         console(Caution(f"An estimate needs at least {FEWEST_PLOTS} plots."))
-    text += f"\nFill in hand_count in the layer `plots` of {counts}, in QGIS or otherwise. Then run: check estimate"
-    console.result(
-        text.strip(),
-        asdict(listed[0]) | {"unit": check["unit"], "seed": check["seed"], "counts_path": counts.absolute()},
-    )
+    text += "\nFill in hand_count in the layer `plots`, in QGIS or otherwise, and then run `check estimate`:"
+    fields = {"unit": unit, "seed": seed, "counts_paths": [path.absolute() for path in paths]}
+    console.result("\n  ".join([text.strip(), *map(str, paths)]), asdict(listed[0]) | fields)
 
 
 @command.command()
@@ -103,13 +101,24 @@ def enter(console: Console, counts: Path, zone: int | None, count: int | None, g
 def estimate(console: Console, counts: Path, **pairs: Any) -> None:
     """Give the corrected total and its 95% interval, for the mosaic and each zone."""
     from ..core.census.estimates import PairsFactor, estimate_count
+    from ..core.geopackage import read_record
     from ..core.results import read_result
+    from ..core.season.tables import estimate_season
     from ..core.summary import update_summary
 
     given = [value not in (None, "") for value in pairs.values()]
     if any(given) and not all(given):
         raise click.UsageError("A pairs factor needs all of --pairs-factor, --pairs-factor-se and --pairs-source.")
-    total = estimate_count(counts, PairsFactor(**pairs) if all(given) else None, console)
+    factor = PairsFactor(**pairs) if all(given) else None
+    if "surveys" in read_record(counts):
+        season = estimate_season(counts, factor, console)
+        for row in season.rows["totals"]:
+            console.result(
+                f"{row['season']}, {row['species'] or 'all species'}, {row['sites']} sites: {_in_words(row)}", row
+            )
+        show_files(console, season)
+        return
+    total = estimate_count(counts, factor, console)
     summary = update_summary(read_result(counts))
     lines = [f"{_in_words(total)}; the model counted {total['abundance']:,.0f}"]
     lines += ["A minimum: animals run up to the edge of the surveyed ground"] * (

@@ -82,6 +82,16 @@ def command(
         else:
             show(console, result, reused=bool(earlier))
             results.append(result)
+    if len(results) > 1:
+        from ..core.season.plane import overlapping
+
+        for index, other, area in overlapping([result.counts_path for result in results], range(len(results))):
+            console(
+                Caution(
+                    f"{results[index].input} overlaps {results[other].input} by {area:,.0f} m², so adding up "
+                    "their counts counts animals twice. To join flights, use: colonycount survey"
+                )
+            )
     if results:
         summary = write_summary(out, results, failures).absolute()
         console.note(f"Table: {summary}", summary_path=summary)

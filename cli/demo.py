@@ -18,6 +18,7 @@ from .count import show
 def command(console: Console, mosaic: Path | None, out: Path, pixel_size: float | None) -> None:
     """Count a mosaic, or a simulated colony, and draw a picture of the result."""
     from ..core.counting import Job, count_mosaic, default_paths
+    from ..core.density import open_density
     from ..core.model import load_model
     from ..core.outputs import publish, staging
     from ..core.pictures import density_map
@@ -34,7 +35,8 @@ def command(console: Console, mosaic: Path | None, out: Path, pixel_size: float 
         result = count_mosaic(mosaic, job, *default_paths(mosaic, out), console)
         show(console, result)
         title = f"{mosaic.name}: {result.abundance:,.0f} animals{known}"
-        density_map(job.open(mosaic), result.density_path, title).save(hidden / "picture.png")
+        with open_density(result.density_path) as raster:
+            density_map(job.open(mosaic), raster, title).save(hidden / "picture.png")
         picture = publish([hidden / "picture.png"], [out.absolute() / f"{mosaic.stem}_picture.png"])[0]
     console.note(f"  Table:   {write_summary(out, [result]).absolute()}")
     console.note(f"  Picture: {picture}", picture_path=picture)

@@ -12,7 +12,20 @@ from .. import __version__
 from ..core.errors import ColonyCountError
 from .console import Console
 
-_COMMANDS = ("count", "info", "zones", "check", "train", "evaluate", "doctor", "demo")
+_COMMANDS = (
+    "count",
+    "info",
+    "zones",
+    "check",
+    "draft",
+    "survey",
+    "compare",
+    "report",
+    "train",
+    "evaluate",
+    "doctor",
+    "demo",
+)
 
 
 class _Commands(click.Group):

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from dataclasses import KW_ONLY, dataclass, field
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -13,21 +12,16 @@ import numpy as np
 import shapely
 
 from .. import __version__
-from .density import DensityWriter, copy_as_cog, read_back
-from .errors import VectorError
+from .density import DensityWriter
 from .events import Caution, Progress, Report
-from .geopackage import read_record, write_record
 from .grid import Grid
 from .inference import count_blocks
 from .model import Model
 from .mosaic import Mosaic, gdal_settings, open_mosaic, reading
-from .outputs import publish, staging
-from .points import Candidates
+from .publishing import Written, publish_count
 from .reader import Limits, Reader
-from .results import Result, link_to, read_result
+from .results import Result, find_result
 from .runtimes import Device, choose_runtime
-from .styles import density_style
-from .tabulate import tabulate
 from .vectors import Layer
 
 _BLOCK_TILES = {"compact": 4, "paper": 1}
@@ -74,18 +68,9 @@ class Job:
         return Limits(within, None if excluded is None else excluded.buffer(-0.01, join_style="mitre"))
 
 
-@dataclass
-class Inferred:
-    """What the network's pass leaves besides the raster."""
-
-    candidates: list[Candidates] = field(default_factory=list)
-    densest_per_m2: float = 0
-    abundance: float = 0
-
-
-def default_paths(mosaic: Path, folder: Path) -> tuple[Path, Path]:
+def default_paths(mosaic: Path, folder: Path, label: str = "") -> tuple[Path, Path]:
     """Return the usual names of a mosaic's density raster and GeoPackage."""
-    return folder / f"{mosaic.stem}_density.tif", folder / f"{mosaic.stem}_counts.gpkg"
+    return folder / f"{mosaic.stem}{label}_density.tif", folder / f"{mosaic.stem}{label}_counts.gpkg"
 
 
 def count_mosaic(path: Path, job: Job, density_path: Path, counts_path: Path, report: Report) -> Result:
@@ -94,27 +79,10 @@ def count_mosaic(path: Path, job: Job, density_path: Path, counts_path: Path, re
     if job.zones:
         # A fault in the zones should stop the run now, not after the network.
         job.zones.on_grid(mosaic.grid)
-    with staging(density_path.parent) as raster_folder, staging(counts_path.parent) as table_folder:
-        raster, style, table = (
-            raster_folder / "density.tif",
-            raster_folder / "density.qml",
-            table_folder / "counts.gpkg",
-        )
-        scratch = raster_folder / "density.scratch"
-        inferred = write_density(Reader(mosaic, job.limits(mosaic.grid)), job, scratch, report)
-        report(Progress(f"Adding up {path.name}", _NETWORK_SHARE))
-        with ThreadPoolExecutor(1) as pool, read_back(scratch) as density:
-            compressing = pool.submit(_compress, scratch, raster, inferred.abundance)
-            tabulate(density, job.zones, inferred.candidates if job.points else None, table)
-            compressing.result()
-        style.write_text(density_style(inferred.densest_per_m2), encoding="utf-8")
-        # The GeoPackage appears last, so where there is one its raster is there too.
-        *_, published = publish(
-            [raster, style, table],
-            [density_path, density_path.with_suffix(".qml"), counts_path],
-            lambda names: write_record(table, {"density_path": link_to(names[0], names[2])}),
-        )
-    result = read_result(published)
+    reader = Reader(mosaic, job.limits(mosaic.grid))
+    result = publish_count(
+        lambda scratch: write_density(reader, job, scratch, report), job.zones, density_path, counts_path
+    )
     for caution in result.warnings:
         if caution not in mosaic.cautions:
             report(Caution(caution))
@@ -122,7 +90,7 @@ def count_mosaic(path: Path, job: Job, density_path: Path, counts_path: Path, re
     return result
 
 
-def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Inferred:
+def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Written:
     """Run the network over all that a reader gives, write the density raster, and close the reader."""
     mosaic, card = reader.mosaic, job.model.card
     cautions = list(mosaic.cautions)
@@ -132,47 +100,21 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Infer
         report(Caution(caution))
     runtime = choose_runtime(job.model, job.device, int(np.prod(mosaic.grid.tile_shape)), job.points, report)
     blocks = count_blocks(reader, runtime, card.halo, job.block_tiles or _BLOCK_TILES.get(card.network, 1))
-    inferred = Inferred()
+    candidates = []
     report(Progress(f"Counting {mosaic.path.name}", 0))
-    with (
-        gdal_settings(),
-        closing(reader),
-        closing(blocks),
-        closing(DensityWriter(path, mosaic.grid)) as writer,
-    ):
+    with gdal_settings(), closing(reader), closing(blocks), closing(DensityWriter(path, mosaic.grid)) as writer:
         for fraction, block in blocks:
             if block:
                 writer.write(block)
-                inferred.abundance += float(block.abundance.sum(dtype=float))
-                inferred.candidates += [block.candidates] if block.candidates else []
-                densest = np.quantile(block.abundance, 0.999) / (64 * mosaic.grid.pixel_m2)
-                inferred.densest_per_m2 = max(inferred.densest_per_m2, float(densest))
+                candidates += [block.candidates] if block.candidates else []
             report(Progress(f"Counting {mosaic.path.name}", fraction * _NETWORK_SHARE))
         writer.finish(_provenance(mosaic, job) | {"device": runtime.device, "warnings": cautions})
-    return inferred
-
-
-def _compress(scratch: Path, raster: Path, abundance: float) -> None:
-    """Make the COG and read it back: GDAL writes a file's last blocks as it closes it, and raises nothing then."""
-    copy_as_cog(scratch, raster)
-    with read_back(raster) as density:
-        stored = sum(float(density.read(chunk).abundance.sum()) for chunk in density.chunks())
-    if not np.isclose(stored, abundance, rtol=1e-5):
-        raise OSError("the density raster was not written whole")
+    return writer, candidates if job.points else None
 
 
 def find_finished(path: Path, job: Job, folder: Path) -> Result | None:
     """Return an earlier result in `folder` for this same file, model, zones and options."""
-    wanted = _fingerprint(path, job)
-    for counts_path in folder.glob("*_counts.gpkg"):
-        if counts_path.name.startswith(path.stem):
-            with suppress(VectorError):
-                if (
-                    read_record(counts_path)["fingerprint"] == wanted
-                    and (result := read_result(counts_path)).density_path.exists()
-                ):
-                    return result
-    return None
+    return find_result(folder, path.stem, _fingerprint(path, job))
 
 
 def _provenance(mosaic: Mosaic, job: Job) -> dict[str, Any]:
@@ -184,6 +126,7 @@ def _provenance(mosaic: Mosaic, job: Job) -> dict[str, Any]:
         "input": str(mosaic.path.absolute()),
         "input_pixel_m": max(mosaic.pixel_m),
         "model": job.model.card.name,
+        "model_pixel_m": job.model.card.pixel_size_m,
         "model_sha256": job.model.sha256,
         "model_errors": job.model.card.errors,
         "options": options,

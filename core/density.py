@@ -41,6 +41,7 @@ class DensityWriter:
 
     def __init__(self, path: Path, grid: Grid) -> None:
         self._grid = grid
+        self.abundance, self.densest_per_m2 = 0.0, 0.0
         self._partial = [np.empty(0, _PARTIAL)]
         rows, columns = grid.cell_shape
         self._dataset = rasterio.open(
@@ -79,6 +80,9 @@ class DensityWriter:
         presence = np.where(bits > 0, np.round(block.presence[: height - top, : width - left] * 512) / 512, np.nan)
         bands = np.stack([abundance, abundance / surveyed_m2, surveyed_m2, presence], dtype=np.float32)
         self._dataset.write(bands, window=Window(left, top, bits.shape[1], bits.shape[0]))
+        self.abundance += float(np.nansum(abundance, dtype=float))
+        densest = float(np.quantile(block.abundance, 0.999)) / (CELL**2 * self._grid.pixel_m2)
+        self.densest_per_m2 = max(self.densest_per_m2, densest)
         partial = (bits > 0) & (bits < _WHOLE)
         self._partial.append(np.rec.fromarrays([(rows * width + columns)[partial], bits[partial]], dtype=_PARTIAL))
 
@@ -183,18 +187,17 @@ class DensityRaster:
         masks = np.unpackbits(self._partial["pixels"][first:last][keep].view(np.uint8)).reshape(-1, CELL, CELL)
         return rows[keep] - window.row_off, columns[keep] - window.col_off, masks
 
-    def surveyed_ground(self, window: Window) -> shapely.Geometry:
-        """Return the surveyed part of a window of cells, in pixel coordinates, without its pinholes."""
+    def surveyed_pixels(self, window: Window) -> NDArray[np.uint8]:
+        """Return 1 for each surveyed pixel in a window of cells."""
         cells = self.read(window).surveyed_m2 > 0
         pixels = np.broadcast_to(cells[:, :, None, None], (*cells.shape, CELL, CELL)).astype(np.uint8)
         rows, columns, masks = self.partial_cells(window)
         pixels[rows, columns] = masks
-        parts = outlines(
-            pixels.transpose(0, 2, 1, 3).reshape(window.height * CELL, -1),
-            window.col_off * CELL,
-            window.row_off * CELL,
-            1,
-        )
+        return pixels.transpose(0, 2, 1, 3).reshape(window.height * CELL, -1)
+
+    def surveyed_ground(self, window: Window) -> shapely.Geometry:
+        """Return the surveyed part of a window of cells, in pixel coordinates, without its pinholes."""
+        parts = outlines(self.surveyed_pixels(window), window.col_off * CELL, window.row_off * CELL, 1)
         return shapely.union_all(
             [
                 shapely.Polygon(

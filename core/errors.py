@@ -13,6 +13,10 @@ class VectorError(ColonyCountError):
     """Polygons or points cannot be used as they are."""
 
 
+class TableError(ColonyCountError):
+    """A survey table, or a season made from one, cannot be used as it is."""
+
+
 class ModelError(ColonyCountError):
     """A model is missing, damaged or too new."""
 

@@ -30,7 +30,7 @@ ALIASES = {
     "hand_count": "Counted by hand",
     "cannot_see": "Cannot be seen",
 }
-_GEOMETRY_TYPES = {"animals": "Point", "clicks": "Point", "tiles": "Polygon", "estimates": None}
+_GEOMETRY_TYPES = {"animals": "Point", "clicks": "Point", "tiles": "Polygon", "estimates": None, "totals": None}
 _TABLES = """
 CREATE TABLE IF NOT EXISTS colonycount_run (id INTEGER PRIMARY KEY, key TEXT UNIQUE, value TEXT);
 CREATE TABLE IF NOT EXISTS gpkg_data_columns (

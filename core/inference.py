@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,12 @@ class Block:
     candidates: Candidates | None
 
 
+def cell_bits(mask: NDArray) -> NDArray[np.uint64]:
+    """Pack a mask of pixels into one word a cell."""
+    row_bits = np.packbits(mask, axis=1).reshape(-1, CELL, mask.shape[1] // CELL)
+    return np.ascontiguousarray(row_bits.transpose(0, 2, 1)).view("<u8")[..., 0]
+
+
 def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runtime) -> Block | None:
     """Count a window from its pixels with their halo. Return None if none of it is surveyed."""
     if pixels is None:
@@ -54,8 +60,7 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     mask = mask[top:bottom, left:right]
     density, presence, *centres = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
 
-    row_bits = np.packbits(mask, axis=1).reshape(-1, CELL, owned.width // CELL)
-    surveyed = np.ascontiguousarray(row_bits.transpose(0, 2, 1)).view("<u8")[..., 0]
+    surveyed = cell_bits(mask)
     edge = halo // CELL
     inner = np.s_[edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]]
     abundance = density[inner] * (surveyed > 0)
@@ -81,16 +86,22 @@ def count_blocks(
         return count_block(fetch(), window, halo, runtime)
 
     pending: deque[Future[Block | None]] = deque()
-    pool = ThreadPoolExecutor(workers())
     try:
         for started, window in enumerate(windows, 1):
             fetch = strips.fetch(window) if strips else partial(reader.read, grow(window, halo))
-            pending.append(pool.submit(work, fetch, window))
+            pending.append(_pool().submit(work, fetch, window))
             while len(pending) > (2 * workers() if started < len(windows) else 0):
-                block = pending.popleft().result()
+                block = pending[0].result()
+                pending.popleft()
                 yield (started - len(pending)) / len(windows), block
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in pending if not future.cancel()])
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Return the workers. Mosaics that are counted side by side share them, which bounds the memory."""
+    return ThreadPoolExecutor(workers())
 
 
 class _Strips:

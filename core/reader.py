@@ -64,9 +64,9 @@ class Reader:
         _mask_black_collar(pixels)
         pixels = pixels[:, CELL:-CELL, CELL:-CELL]
         if within is not None:
-            pixels *= _inside(within, window, all_touched=False)
+            pixels *= inside(within, window, all_touched=False)
         if self._limits.excluded is not None:
-            pixels *= ~_inside(self._limits.excluded, window, all_touched=True)
+            pixels *= ~inside(self._limits.excluded, window, all_touched=True)
         return pixels if pixels[3].max() else None
 
     def _read_padded(self, window: Window) -> NDArray[np.uint8] | None:
@@ -161,7 +161,8 @@ def beside(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
 
 
-def _inside(polygons: shapely.Geometry, window: Window, all_touched: bool) -> NDArray[np.bool_]:
+def inside(polygons: shapely.Geometry, window: Window, all_touched: bool) -> NDArray[np.bool_]:
+    """Return which pixels of a window have their centres, or with `all_touched` any part, in some polygons."""
     part = shapely.clip_by_rect(polygons, *outline(grow(window, 2)).bounds)
     if part.is_empty:
         return np.zeros((window.height, window.width), bool)

@@ -1,10 +1,13 @@
 """The result of counting one mosaic, as its GeoPackage records it."""
 
+import glob
 import os
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from .errors import VectorError
 from .geopackage import read_record
 
 
@@ -44,12 +47,25 @@ class Result:
 def read_result(counts_path: Path) -> Result:
     """Return the result that a counts GeoPackage holds."""
     record: dict[str, Any] = read_record(counts_path)
+    if "surveys" in record:
+        raise VectorError(f"{counts_path} holds a whole season. Choose one mosaic's _counts.gpkg file.")
     counts_path = counts_path.absolute()
     record |= {
         "counts_path": counts_path,
         "density_path": Path(os.path.normpath(counts_path.parent / record["density_path"])),
     }
     return Result(**{field.name: record[field.name] for field in fields(Result)})
+
+
+def find_result(folder: Path, stem: str, fingerprint: str) -> Result | None:
+    """Return a whole result in `folder` that has this fingerprint, and a name that starts with `stem`."""
+    for counts_path in sorted(folder.glob(f"{glob.escape(stem)}*_counts.gpkg")):
+        with suppress(VectorError):
+            if read_record(counts_path).get("fingerprint") == fingerprint:
+                result = read_result(counts_path)
+                if result.density_path.exists():
+                    return result
+    return None
 
 
 def link_to(path: Path, counts_path: Path) -> str:

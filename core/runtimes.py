@@ -6,6 +6,7 @@ import platform
 import shutil
 import sys
 import threading
+from functools import lru_cache
 from typing import Literal, Protocol
 
 import numpy as np
@@ -97,13 +98,19 @@ def find_gpu() -> str | None:
     return next(filter(is_available, ("cuda", "mps")), None)
 
 
+@lru_cache(maxsize=1)
+def _cpu_runtime(model: Model, points: bool) -> OnnxRuntime:
+    """Return one session for a whole batch: a new one must claim its memory all over again."""
+    return OnnxRuntime(model, points)
+
+
 def choose_runtime(model: Model, device: Device, tiles: int, points: bool, report: Report) -> Runtime:
     """Return the runtime for a job of so many tiles."""
     chosen: str | None = device
     if device == "auto":
         chosen = find_gpu() if tiles >= _TILES_WORTH_A_GPU.get(model.card.network, 0) else None
     if chosen in (None, "cpu"):
-        return OnnxRuntime(model, points)
+        return _cpu_runtime(model, points)
     require_torch(f"--device {chosen}")
     from .gpu import TorchRuntime
 

@@ -5,11 +5,15 @@ from pathlib import Path
 from string import Template
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .vectors import Layer
 
 # Samples of the plasma ramp, which keeps its order in every kind of colour blindness and in grey.
 RAMP = ("#5302a3", "#9c179e", "#d8576b", "#fb9f3a", "#f0f921")
+# Orange for loss and purple for gain, which also differ in every kind of colour blindness.
+CHANGE_RAMP = ("#e66101", "#fdb863", "#f7f7f7", "#b2abd2", "#5e3c99")
+_ITEM = '<item value="{}" color="{}" alpha="{}" label="{}"/>'
 _TEMPLATES = Path(__file__).resolve().parent.parent / "resources" / "styles"
 
 
@@ -29,12 +33,30 @@ def density_breaks(densest_per_m2: float) -> list[float]:
 def density_style(densest_per_m2: float) -> str:
     """Return the style of a density raster."""
     breaks = density_breaks(densest_per_m2)
-    item = '<item value="{}" color="{}" alpha="{}" label="{}"/>'.format
+    item = _ITEM.format
     items = [item(breaks[0], RAMP[0], 0, f"under {breaks[0]:.3g} per m²")]
     for low, high, colour in zip(breaks, [*breaks[1:], math.inf], RAMP, strict=True):
         label = f"over {low:.3g} per m²" if math.isinf(high) else f"{low:.3g} – {high:.3g} per m²"
         items.append(item(high, colour, 255, label))
-    return _fill("density", items="\n".join(items), top=breaks[-1])
+    return _fill("density", items="\n".join(items), top=breaks[-1], band=2)
+
+
+def change_breaks(change: NDArray) -> list[float]:
+    """Return the changes at which the ramp's colours begin. Two animals either way count as none."""
+    large = max(round_step(float(np.nan_to_num(np.abs(change)).max()), 3), 10)
+    return [-large, -2.5, 2.5, large]
+
+
+def change_labels(breaks: list[float]) -> list[str]:
+    """Name the classes of change."""
+    return [f"{breaks[0]:.0f} or worse", "loss", "none", "gain", f"+{breaks[-1]:.0f} or more"]
+
+
+def change_style(change: NDArray) -> str:
+    """Return the style of a raster of gains and losses."""
+    breaks = change_breaks(change)
+    classes = zip([*breaks, math.inf], CHANGE_RAMP, (255, 255, 0, 255, 255), change_labels(breaks), strict=True)
+    return _fill("density", items="\n".join(_ITEM.format(*item) for item in classes), top=breaks[-1], band=1)
 
 
 def layer_style(layer: Layer) -> str | None:
@@ -42,7 +64,7 @@ def layer_style(layer: Layer) -> str | None:
     if layer.source in ("animals", "clicks"):
         return _fill("animals")
     # Plots get no labels: the model's figure would sway the person who counts them.
-    if layer.source not in ("zones", "tiles", "subcolonies"):
+    if layer.source not in ("zones", "tiles", "subcolonies", "surveys"):
         return None
     step = max(round_step(float(np.nan_to_num(layer.fields["abundance"].values).max(initial=0)), len(RAMP)), 1)
     rules = [("abundance IS NULL", "not surveyed", "#808080")]

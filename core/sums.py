@@ -96,14 +96,15 @@ def _extract(values: NDArray, corner: NDArray, step: int, polygons: NDArray) -> 
     polygons[overhanging] = polygons_of(shapely.intersection(polygons[overhanging], shapely.box(*corner, *far)))
     present = ~shapely.is_missing(polygons)
     extent = [*(corner - step).tolist(), *(far + step).tolist()]
+    names = [f"band{index}" for index in range(len(values))]
     # exactextract has y pointing up, so the rows are given in reverse.
     sources = [
-        NumPyRasterSource(np.pad(band[::-1], 1), *extent, name=f"band{index}") for index, band in enumerate(values)
+        NumPyRasterSource(np.pad(band[::-1], 1), *extent, name=name) for name, band in zip(names, values, strict=True)
     ]
     sums = np.zeros((len(polygons), len(values)))
     if present.any():
         features = exact_extract(sources, _Polygons(polygons[present]), ["sum"])
-        sums[present] = [list(feature["properties"].values()) for feature in features]
+        sums[present] = [[feature["properties"][f"{name}_sum"] for name in names] for feature in features]
     return sums
 
 

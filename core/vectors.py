@@ -66,6 +66,18 @@ class Layer:
     crs: str | None
     fields: dict[str, Field]
 
+    @classmethod
+    def of_rows(cls, name: str, rows: list[dict[str, Any]], kinds: dict[str, type], crs: str | None = None) -> "Layer":
+        """Make a layer from rows that have these columns of str, int, bool or float, and perhaps a `geometry`."""
+        fields = {}
+        for column, kind in kinds.items():
+            values = [row.get(column) for row in rows]
+            filled = values if kind is str else [value or 0 for value in values]
+            fields[column] = Field(
+                np.array(filled, object if kind is str else kind), np.array([value is None for value in values], bool)
+            )
+        return cls(name, np.array([row.get("geometry") for row in rows], object), crs, fields)
+
     @cached_property
     def digest(self) -> str:
         """A hash of the features, whichever file they came from."""
@@ -92,7 +104,7 @@ class Layer:
             return self._on_unplaced_grid(grid)
         if self.crs is None or grid.crs is None:
             return grid.to_pixels(self.geometries)
-        moved = ground.reproject(self._with_short_edges(), self.crs, grid.crs)
+        moved = ground.reproject(self.with_short_edges(), self.crs, grid.crs)
         # A shape on the far side of the Earth has no coordinates in the mosaic's CRS, and is simply off it.
         coordinates, owners = shapely.get_coordinates(moved, return_index=True)
         moved = moved.copy()
@@ -104,7 +116,7 @@ class Layer:
         if self.crs is None or grid.crs is None:
             return shapely.area(self.on_grid(grid)) * grid.pixel_m2
         plane = ground.equal_area_crs(grid.crs, *(grid.transform @ (grid.width / 2, grid.height / 2)))
-        return shapely.area(ground.reproject(self._with_short_edges(), self.crs, plane))
+        return shapely.area(ground.reproject(self.with_short_edges(), self.crs, plane))
 
     def _on_unplaced_grid(self, grid: Grid) -> NDArray:
         # QGIS gives a new layer the project's CRS even when it is drawn on an image that has none.
@@ -116,7 +128,7 @@ class Layer:
             )
         return placed
 
-    def _with_short_edges(self) -> NDArray:
+    def with_short_edges(self) -> NDArray:
         """Add vertices, because an edge that is straight in one CRS is bent in another."""
         crs = CRS(self.crs)
         unit_m = _METRES_IN_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor

@@ -1,6 +1,7 @@
 """A count's GeoPackage, as QGIS reads and writes it."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,35 @@ from .common import tr
 
 
 class Counts:
-    """One `_counts.gpkg`. Every change is written at once, with no edit buffer to lose."""
+    """One `_counts.gpkg` or `season.gpkg`. Every change is written at once, with no edit buffer to lose."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._layers: dict[str, QgsVectorLayer] = {}
         self.record = {row["key"]: json.loads(row["value"]) for row in self.rows("colonycount_run")}
+
+    @property
+    def is_season(self) -> bool:
+        """Whether it gathers many counts."""
+        return "surveys" in self.record
+
+    @cached_property
+    def parts(self) -> list["Counts"]:
+        """The counts of a season, or else this one."""
+        paths = [
+            self.path.parent / part["counts"] for survey in self.record.get("surveys", []) for part in survey["parts"]
+        ]
+        return list(map(Counts, paths)) or [self]
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether plots have been drawn."""
+        return any("check" in part.record for part in self.parts)
+
+    def plots_left(self) -> int:
+        """Return how many of the drawn plots nobody has looked at."""
+        plots = [plot for part in self.parts if "check" in part.record for plot in part.rows("plots")]
+        return sum(plot["hand_count"] is None and not plot["cannot_see"] for plot in plots)
 
     def uri(self, name: str) -> str:
         """Return the source of one of its layers."""

@@ -46,6 +46,7 @@ class ColonyCountPlugin:
         entries: dict[str, tuple[str, Callable[[], None]]] = {
             "count": (tr("Count colony"), lambda: self.panel().count()),
             "panel": (tr("Show the panel"), lambda: self.panel().setFocus()),
+            "survey": (tr("Count a survey…"), lambda: self.panel().count_survey()),
             "setup": (tr("Set up the engine…"), lambda: self.panel().offer_setup()),
         }
         for name, (text, slot) in entries.items():

@@ -8,6 +8,7 @@ from .algorithms.count import CountColony
 from .algorithms.evaluate import EvaluateModel
 from .algorithms.folder import CountFolder
 from .algorithms.kit import MakeOfflineKit
+from .algorithms.season import CensusReport, CompareSurveys, CountSurvey, DraftTable
 from .algorithms.setup import SetUpEngine
 from .algorithms.train import TrainModel
 from .algorithms.zones import AbundanceInPolygons
@@ -38,6 +39,10 @@ class Provider(QgsProcessingProvider):
             DrawPlots,
             EnterCounts,
             Estimate,
+            DraftTable,
+            CountSurvey,
+            CompareSurveys,
+            CensusReport,
             EvaluateModel,
             TrainModel,
             SetUpEngine,

@@ -19,7 +19,13 @@ from support.desktop import download_wheels
 from support.files import write_raster
 
 settings.register_profile(
-    "quick", max_examples=15, derandomize=True, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    "quick",
+    max_examples=15,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
 

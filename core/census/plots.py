@@ -1,7 +1,7 @@
 """The layers of a hand check, in a count's GeoPackage: drawing plots, and entering complete counts."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ from ..results import read_result
 from ..sums import sum_under
 from ..vectors import Field, Layer, read_features
 from ..zones import areas_on_grid, figures, layer_on_grid
-from .design import draw, frame_of, probabilities
+from .design import Frame, draw, frame_of, probabilities
 
 # With 60 plots, on the colonies of benchmarks/check.py.
 _HALF_WIDTHS_PCT = (8, 18)
@@ -51,11 +51,19 @@ def open_count(counts_path: Path) -> Iterator[tuple[dict[str, Any], DensityRaste
         yield record, raster
 
 
-def efforts(counts_path: Path, choices: list[int], limit: float) -> list[Effort]:
+def _frames(paths: Sequence[Path], limit: float) -> tuple[Frame, NDArray]:
+    """Return the plots of several counts as one frame, and the index of the count that each belongs to."""
+    frames = []
+    for path in paths:
+        with open_count(path) as (_, raster):
+            frames.append(frame_of(raster, limit))
+    owners = np.repeat(np.arange(len(frames)), [len(frame.cells) for frame in frames])
+    return Frame(*map(np.concatenate, zip(*(vars(frame).values() for frame in frames), strict=True))), owners
+
+
+def efforts(paths: Sequence[Path], choices: list[int], limit: float) -> list[Effort]:
     """Say what each number of plots would take, without drawing any."""
-    with open_count(counts_path) as (_, raster):
-        frame = frame_of(raster, limit)
-    listed = []
+    frame, listed = _frames(paths, limit)[0], []
     for plots in sorted({min(choice, len(frame.cells)) for choice in choices}):
         narrowing = (60 / plots * (1 - plots / len(frame.cells))) ** 0.5
         low, high = (round(width * narrowing, 1) for width in _HALF_WIDTHS_PCT)
@@ -63,46 +71,44 @@ def efforts(counts_path: Path, choices: list[int], limit: float) -> list[Effort]
     return listed
 
 
-def draw_plots(counts_path: Path, plots: int, limit: float, unit: str, seed: int | None) -> dict[str, Any]:
-    """Add the `plots`, `clicks` and `complete_counts` layers, and return what the record says of the draw."""
-    with open_count(counts_path) as (record, raster):
-        if "check" in record and _has_hand_counts(counts_path):
+def draw_plots(paths: Sequence[Path], plots: int, limit: float, unit: str, seed: int | None) -> int:
+    """Draw one sample over one or more counts, add each one's layers for it, and return the seed."""
+    for path in paths:
+        if "check" in read_record(path) and _has_hand_counts(path):
             raise VectorError(
-                f"{counts_path} already has hand counts, which a new draw would lose. "
-                "Finish that check, or count the mosaic again and draw in the new file."
+                f"{path} already has hand counts, which a new draw would lose. "
+                "Finish that check, or count again into another folder and draw there."
             )
-        seed = secrets.randbelow(2**31) if seed is None else seed
-        frame, grid = frame_of(raster, limit), raster.grid
-        chances = probabilities(frame, plots)
-        drawn = draw(frame, chances, np.random.default_rng(seed))
+    seed = secrets.randbelow(2**31) if seed is None else seed
+    frame, owners = _frames(paths, limit)
+    chances = probabilities(frame, plots)
+    drawn = draw(frame, chances, np.random.default_rng(seed))
+    shared = {"draw": secrets.token_hex(8), "unit": unit, "seed": seed, "plot_limit": limit}
+    for index, path in enumerate(paths):
+        own, all_own = drawn[owners[drawn] == index], chances[owners == index]
+        check = {"plots": len(own), "plots_in_all": len(all_own), "least_probability": float(all_own.min())}
+        _write_plots(path, frame.windows[own], chances[own], shared | check)
+    return seed
+
+
+def _write_plots(counts_path: Path, windows: NDArray, chances: NDArray, check: dict[str, Any]) -> None:
+    with open_count(counts_path) as (_, raster):
+        grid = raster.grid
         # A plot is only its surveyed part: excluded ground can be seen, but must not be counted.
-        shapes = np.array([raster.surveyed_ground(Window(*window)) for window in frame.windows[drawn].tolist()], object)
-        none = np.zeros(len(drawn), np.int32)
+        shapes = np.array([raster.surveyed_ground(Window(*window)) for window in windows.tolist()], object)
+        none = np.zeros(len(shapes), np.int32)
         fields = {
-            "plot": Field.of(np.arange(1, len(drawn) + 1)),
+            "plot": Field.of(np.arange(1, len(shapes) + 1)),
             "hand_count": Field(none, none == 0),
             "cannot_see": Field.of(none > 0),
-            "probability": Field.of(chances[drawn]),
+            "probability": Field.of(chances),
         } | figures(sum_under(raster, shapes), areas_on_grid(grid, shapes))
-    check = {
-        "unit": unit,
-        "seed": seed,
-        "plots": len(drawn),
-        "plot_limit": limit,
-        "plots_in_all": len(chances),
-        "probabilities": chances[drawn].tolist(),
-        "least_probability": float(chances.min()),
-    }
     with writing(counts_path.parent):
         empty_layers(counts_path, ("plots", "estimates"))
         write_layer(counts_path, layer_on_grid("plots", grid, shapes, fields))
-        nothing, no_numbers = np.empty(0, object), Field.of(np.empty(0, np.int32))
-        write_layer(
-            counts_path, layer_on_grid("clicks", grid, nothing, {"plot": no_numbers, "complete_count": no_numbers})
-        )
-        _add_complete(counts_path, grid, nothing, [], [])
-        write_record(counts_path, {"check": check, "estimated": None})
-    return check
+        write_layer(counts_path, Layer.of_rows("clicks", [], {"plot": int, "complete_count": int}, grid.crs))
+        _add_complete(counts_path, grid, np.empty(0, object), [], [])
+        write_record(counts_path, {"check": check | {"probabilities": chances.tolist()}, "estimated": None})
 
 
 def the_check(counts_path: Path, record: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from qgis.core import (
     QgsProcessingOutputFile,
     QgsProcessingOutputNumber,
     QgsProcessingOutputString,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
@@ -70,6 +71,13 @@ class Algorithm(QgsProcessingAlgorithm):
     def add_support(self) -> None:
         """Add SUPPORT, whose choices are the levels of `Support`."""
         self.addParameter(QgsProcessingParameterEnum("SUPPORT", tr("What to install"), support_names(), defaultValue=0))
+
+    def add_folder_parameters(self) -> None:
+        """Add INPUT and SUBFOLDERS."""
+        self.addParameter(
+            QgsProcessingParameterFile("INPUT", tr("Folder of mosaics"), QgsProcessingParameterFile.Behavior.Folder)
+        )
+        self.addParameter(QgsProcessingParameterBoolean("SUBFOLDERS", tr("Look in its subfolders too"), True))
 
     def add_label_parameters(self) -> None:
         """Add INPUTS, LABELS and AREAS."""
@@ -148,6 +156,14 @@ def count_outputs(outcome: Outcome, context: QgsProcessingContext, group: str) -
             }
             context.setLayersToLoadOnCompletion(others | {outputs[details.outputName]: details})
     return outputs
+
+
+def load_with_style(context: QgsProcessingContext, source: str, name: str) -> None:
+    """Have Processing put a file that is no declared output on the map."""
+    details = QgsProcessingContext.LayerDetails(name, context.project())
+    details.forceName = True
+    details.setPostProcessor(_Styler.new())
+    context.addLayerToLoadOnCompletion(source, details)
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):

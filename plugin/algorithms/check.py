@@ -32,13 +32,15 @@ class _CheckStep(Algorithm):
     """A step that works inside a count's GeoPackage, and hands it on so that steps can be chained."""
 
     def add_counts(self) -> None:
-        self.addParameter(QgsProcessingParameterFile("COUNTS", tr("A count's GeoPackage"), extension="gpkg"))
+        self.addParameter(
+            QgsProcessingParameterFile("COUNTS", tr("A count's or a season's GeoPackage"), extension="gpkg")
+        )
         self.addOutput(QgsProcessingOutputFile("OUTPUT_COUNTS", tr("The same GeoPackage")))
 
     def run_step(self, command: Command, step: str) -> Parameters:
         counts = command.path("File", "COUNTS")
         command.add_files([counts])
-        return command.run("check", step).results[0] | {"counts_path": str(counts)}
+        return command.run("check", step).results[-1] | {"counts_path": str(counts)}
 
 
 class DrawPlots(_CheckStep):
@@ -180,4 +182,4 @@ class Estimate(_CheckStep):
         command.add("--pairs-source", command.value("String", "PAIRS_SOURCE"))
         result = self.run_step(command, "estimate")
         names = ("ESTIMATE", "LOW", "HIGH", "PAIRS", "STATUS", "PLOT_PATH")
-        return {"OUTPUT_COUNTS": result["counts_path"]} | {name: result[name.lower()] for name in names}
+        return {"OUTPUT_COUNTS": result["counts_path"]} | {name: result.get(name.lower()) for name in names}

@@ -8,8 +8,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputFile,
     QgsProcessingOutputNumber,
-    QgsProcessingParameterBoolean,
-    QgsProcessingParameterFile,
     QgsProcessingParameterFolderDestination,
 )
 
@@ -38,15 +36,12 @@ class CountFolder(Algorithm):
             "Counts every mosaic in a folder, and writes one table, summary.csv, with a row for each mosaic and zone. "
             "A file that cannot be counted is listed there with the reason, and the others go on.\n"
             "Run again into the same output folder, it counts only the mosaics whose file, model or zones have "
-            "changed. Mosaics that overlap each count the shared ground, so do not add up their rows."
+            "changed. Where mosaics overlap, use Count a survey, which counts shared ground once."
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         """Declare the parameters and outputs."""
-        self.addParameter(
-            QgsProcessingParameterFile("INPUT", tr("Folder of mosaics"), QgsProcessingParameterFile.Behavior.Folder)
-        )
-        self.addParameter(QgsProcessingParameterBoolean("SUBFOLDERS", tr("Look in its subfolders too"), True))
+        self.add_folder_parameters()
         self.add_polygons("ZONES", tr("Zones"))
         self.add_polygons("EXCLUDE", tr("Ground to exclude"))
         self.add_model_parameters()
@@ -61,12 +56,8 @@ class CountFolder(Algorithm):
     ) -> Parameters:
         """Run the engine."""
         command = Command(self, parameters, context, feedback)
-        folder, out = command.path("File", "INPUT"), command.path("String", "OUTPUT_FOLDER")
-        files = sorted(folder.rglob("*") if command.value("Boolean", "SUBFOLDERS") else folder.glob("*"))
-        mosaics = [path for path in files if _is_mosaic(path, folder)]
-        if not mosaics:
-            raise QgsProcessingException(tr("{} holds no mosaics ({}).").format(folder, ", ".join(_SUFFIXES)))
-        command.add_files(mosaics)
+        out = command.path("String", "OUTPUT_FOLDER")
+        add_mosaics(command)
         command.add_features("--zones", "ZONES")
         command.add_features("--exclude", "EXCLUDE")
         command.add_model()
@@ -74,8 +65,6 @@ class CountFolder(Algorithm):
         command.add("--out", out)
         command.add("--skip-finished")
         outcome = command.run("count")
-        for error in outcome.errors:
-            feedback.reportError(error, fatalError=False)
         reused = sum(result["reused"] for result in outcome.results)
         return {
             "OUTPUT_FOLDER": str(out),
@@ -84,6 +73,16 @@ class CountFolder(Algorithm):
             "REUSED": reused,
             "FAILED": len(outcome.errors),
         }
+
+
+def add_mosaics(command: Command) -> None:
+    """Pass on the mosaics that the parameters of `add_folder_parameters` name."""
+    folder = command.path("File", "INPUT")
+    files = sorted(folder.rglob("*") if command.value("Boolean", "SUBFOLDERS") else folder.glob("*"))
+    mosaics = [path for path in files if _is_mosaic(path, folder)]
+    if not mosaics:
+        raise QgsProcessingException(tr("{} holds no mosaics ({}).").format(folder, ", ".join(_SUFFIXES)))
+    command.add_files(mosaics)
 
 
 def _is_mosaic(path: Path, folder: Path) -> bool:

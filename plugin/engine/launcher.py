@@ -91,4 +91,6 @@ def run_command(
         raise EngineError(tr("The engine stopped before it had finished. {}").format(ending.cause()))
     if not outcome.results:
         raise EngineError("\n".join(outcome.errors) or tr("The engine gave no result."))
+    for error in outcome.errors:
+        feedback.reportError(error, False)
     return outcome

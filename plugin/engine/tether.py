@@ -35,7 +35,7 @@ def _end_with_parent() -> None:
 
 def _is_met(requirement: str) -> bool:
     name, _, least = requirement.partition(">=")
-    if importlib.util.find_spec({"pillow": "PIL"}.get(name, name)) is None:
+    if importlib.util.find_spec({"pillow": "PIL", "python-dateutil": "dateutil"}.get(name, name)) is None:
         return False
     try:
         found = importlib.metadata.version(name)

@@ -29,7 +29,7 @@ class CheckControls(QWidget):
         self._job = job
         self.check_button, self.more = button("", self._check), QToolButton()
         menu = QMenu(self)
-        menu.addAction(tr("Outline a missed group"), lambda: self.counting_wanted.emit(True))
+        self._group_action = menu.addAction(tr("Outline a missed group"), lambda: self.counting_wanted.emit(True))
         self._zone_action = menu.addAction(tr("Enter a zone's complete count…"), self.ask_zone_count)
         menu.addAction(tr("Breeding pairs…"), self.ask_pairs)
         menu.addAction(tr("Estimate now"), self.estimate)
@@ -43,12 +43,13 @@ class CheckControls(QWidget):
 
     def set_count(self, counts: Counts) -> None:
         """Offer the next step for this count."""
-        self._counts, drawn = counts, "check" in counts.record
-        left = plots_left(counts)
+        self._counts, drawn = counts, counts.is_drawn
+        left = counts.plots_left()
         going_on = tr("Go on checking ({} plots left)").format(left) if left else tr("Look at the plots again")
         self.check_button.setText(going_on if drawn else tr("Check the count…"))
         self.more.setVisible(drawn)
-        self._zone_action.setEnabled(bool(counts.record["zones"]))
+        self._zone_action.setEnabled(bool(counts.record["zones"]) and not counts.is_season)
+        self._group_action.setEnabled(not counts.is_season)
 
     def estimate(self, parameters: dict[str, Any] | None = None) -> None:
         """Estimate from what has been counted."""
@@ -70,7 +71,7 @@ class CheckControls(QWidget):
         self.dialog.open()
 
     def _check(self) -> None:
-        if "check" in self._counts.record:
+        if self._counts.is_drawn:
             self.counting_wanted.emit(False)
             return
         self.dialog = DrawDialog(self.window(), self._job, str(self._counts.path))
@@ -83,9 +84,3 @@ class CheckControls(QWidget):
         self, algorithm: str, parameters: dict[str, Any], done: Callable[[dict[str, Any], list[str]], None]
     ) -> None:
         self._job.start(algorithm, parameters | {"COUNTS": str(self._counts.path)}, done)
-
-
-def plots_left(counts: Counts) -> int:
-    """Return how many of the drawn plots nobody has looked at."""
-    plots = counts.rows("plots") if "check" in counts.record else []
-    return sum(plot["hand_count"] is None and not plot["cannot_see"] for plot in plots)

@@ -21,9 +21,13 @@ _MARGIN = 1.2
 
 
 class Checker(QWidget):
-    """Takes the panel's place while plots are counted. Each click is saved as it is made."""
+    """Takes the panel's place while a mosaic's plots are counted. Each click is saved as it is made.
 
-    ended = pyqtSignal()
+    Signals:
+        ended: With True after the last plot, and False if the person stopped.
+    """
+
+    ended = pyqtSignal(bool)
 
     def __init__(self, iface: QgisInterface, counts: Counts, outline_group: bool = False) -> None:
         """Start at the first plot that has no count, or by outlining a group that the model missed."""
@@ -215,7 +219,7 @@ class Checker(QWidget):
             self._index = waiting[0]
             self._show()
         else:
-            self._stop()
+            self.ended.emit(True)
 
     def _cannot_see(self) -> None:
         if self._item["layer"] == "plots":
@@ -234,7 +238,7 @@ class Checker(QWidget):
         self._show()
 
     def _stop(self) -> None:
-        self.ended.emit()
+        self.ended.emit(False)
 
     def _outline(self) -> None:
         self._sketch = []

@@ -18,12 +18,14 @@ def is_result(layer: QgsMapLayer) -> bool:
 def add_result(counts: Counts) -> None:
     """Add the layers that a count's files hold, with their stored styles, unless they are on the map already."""
     project = QgsProject.instance()
-    if any(layer.source() == counts.uri("tiles") for layer in project.mapLayers().values()):
+    if any(layer.source() in (counts.uri("tiles"), counts.uri("surveys")) for layer in project.mapLayers().values()):
         return
     titles = {"animals": tr("Animals"), "zones": tr("Zones"), "subcolonies": tr("Sub-colonies"), "tiles": tr("Tiles")}
+    titles = {"zones": tr("Zones"), "surveys": tr("Surveys")} if counts.is_season else titles
     layers = {name: QgsVectorLayer(counts.uri(name), title) for name, title in titles.items()}
-    layers["density"] = QgsRasterLayer(str(counts.file("density_path").resolve()), tr("Density"))
-    shown = ("animals", "zones" if counts.record["zones"] else "subcolonies", "density")
+    if not counts.is_season:
+        layers["density"] = QgsRasterLayer(str(counts.file("density_path").resolve()), tr("Density"))
+    shown = ("animals", "surveys", "zones" if counts.record["zones"] else "subcolonies", "density")
     group = project.layerTreeRoot().insertGroup(0, tr("Count of {}").format(counts.path.stem.removesuffix("_counts")))
     for name, layer in layers.items():
         if layer.isValid():

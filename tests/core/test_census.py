@@ -1,8 +1,6 @@
 """The hand check: its design, its estimator, and its files."""
 
 import csv
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -18,7 +16,7 @@ from colonycount.core.census.estimator import Interval, Sample
 from colonycount.core.census.plots import draw_plots, enter_groups, enter_zone
 from colonycount.core.events import ignore
 from colonycount.core.vectors import read_layer
-from support.files import box, on_map, read_table, run, write_raster, write_vector
+from support.files import box, fill_in, on_map, read_table, run, write_raster, write_vector
 
 
 def patchy(seed, side=256):
@@ -79,17 +77,6 @@ def path(mosaic, count, tmp_path):
     return count(mosaic, write_vector(tmp_path / "z.gpkg", zones)).counts_path
 
 
-def fill_in(path, birds, plots=None, **values):
-    """Set `hand_count` as another program would."""
-    table, xy = read_table(path, "plots"), shapely.get_coordinates(on_map(shapely.points(birds)))
-    with closing(sqlite3.connect(path)) as database, database:
-        for name in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
-            database.create_function(name, 1, bool)
-        for number, shape in list(zip(table["plot"].tolist(), table["geometry"], strict=True))[:plots]:
-            for field, value in ({"hand_count": int(shapely.contains_xy(shape, xy).sum())} | values).items():
-                database.execute(f"UPDATE plots SET {field} = ? WHERE plot = ?", (value, number))
-
-
 def test_from_the_shell_to_the_summary(mosaic, simulated, tmp_path):
     zones = write_vector(tmp_path / "z.gpkg", [box(0, 0, 453, 700), box(453, 0, 904, 700), box(0, 0, 20, 20)])
     path = run("count", mosaic, "--zones", zones, "--out", tmp_path)[1]["result"][0]["counts_path"]
@@ -124,16 +111,16 @@ def test_from_the_shell_to_the_summary(mosaic, simulated, tmp_path):
 def test_the_same_seed_draws_the_same_plots_until_one_is_counted(path, simulated):
     draws = []
     for seed in (1, 2, 1):
-        draw_plots(path, 30, 40, "adults", seed)
+        draw_plots([path], 30, 40, "adults", seed)
         draws.append(shapely.to_wkb(read_table(path, "plots")["geometry"]).tolist())
     assert draws[0] == draws[2] != draws[1]
     fill_in(path, simulated.birds, 1)
     with pytest.raises(ColonyCountError, match="already has hand counts"):
-        draw_plots(path, 30, 40, "adults", 1)
+        draw_plots([path], 30, 40, "adults", 1)
 
 
 def test_too_few_plots_give_no_interval_and_unfinished_ones_a_wider_one(path, simulated):
-    draw_plots(path, 60, 40, "adults", 1)
+    draw_plots([path], 60, 40, "adults", 1)
     widths = []
     for plots in (0, 1, 19, 25, 60):
         fill_in(path, simulated.birds, plots)
@@ -144,14 +131,14 @@ def test_too_few_plots_give_no_interval_and_unfinished_ones_a_wider_one(path, si
 
 
 def test_plots_that_are_all_empty_do_not_give_zero_plus_or_minus_zero(path):
-    draw_plots(path, 30, 40, "adults", 1)
+    draw_plots([path], 30, 40, "adults", 1)
     fill_in(path, np.zeros((1, 2)) - 9)
     total = estimate_count(path, None, ignore)
     assert total["estimate"] == 0 < total["high"]
 
 
 def test_counting_every_plot_gives_the_true_total(path, simulated):
-    draw_plots(path, 5000, 40, "adults", 1)
+    draw_plots([path], 5000, 40, "adults", 1)
     fill_in(path, simulated.birds)
     total = estimate_count(path, None, ignore)
     assert (total["status"], total["estimate"], total["high"]) == (
@@ -162,7 +149,7 @@ def test_counting_every_plot_gives_the_true_total(path, simulated):
 
 
 def test_complete_counts_replace_the_estimate_and_are_never_added_twice(path, simulated, tmp_path):
-    draw_plots(path, 60, 40, "adults", 1)
+    draw_plots([path], 60, 40, "adults", 1)
     fill_in(path, simulated.birds)
     before = estimate_count(path, None, ignore)
     enter_groups(path, read_layer(write_vector(tmp_path / "g.gpkg", [box(5, 5, 30, 30)], hand_count=[500]), "polygons"))
@@ -183,14 +170,14 @@ def test_complete_counts_replace_the_estimate_and_are_never_added_twice(path, si
     ("values", "cause"), [({"hand_count": -1}, "hand_count -1"), ({"probability": 0.123}, "not drawn for this count")]
 )
 def test_bad_plots_are_named(path, simulated, values, cause):
-    draw_plots(path, 30, 40, "adults", 1)
+    draw_plots([path], 30, 40, "adults", 1)
     fill_in(path, simulated.birds, 1, **values)
     with pytest.raises(ColonyCountError, match=cause):
         estimate_count(path, None, ignore)
 
 
 def test_pairs_need_a_unit(path):
-    draw_plots(path, 30, 40, "animals", 1)
+    draw_plots([path], 30, 40, "animals", 1)
     with pytest.raises(ColonyCountError, match="--unit"):
         estimate_count(path, PairsFactor(0.8, 0.1, "x"), ignore)
 
@@ -198,7 +185,7 @@ def test_pairs_need_a_unit(path):
 def test_plots_leave_out_excluded_ground(mosaic, count, tmp_path):
     hole = box(301, 203, 555, 411)
     result = count(mosaic, exclude=write_vector(tmp_path / "hole.gpkg", [hole]))
-    draw_plots(result.counts_path, 5000, 40, "adults", 1)
+    draw_plots([result.counts_path], 5000, 40, "adults", 1)
     plots = read_table(result.counts_path, "plots")
     assert shapely.area(shapely.intersection(plots["geometry"], hole)).sum() == approx(0, abs=1e-4)
     assert (plots["area_m2"].sum(), plots["abundance"].sum()) == approx(

@@ -115,7 +115,9 @@ def test_an_offline_kit_resolves_for_other_systems(process, tmp_path, system, ta
         OUTPUT_FOLDER=str(tmp_path / "my kit"),
     )
     wheels = {path.name.partition("-")[0].lower(): path for path in tmp_path.glob("my kit/*.whl")}
-    assert {requirement.partition(">")[0] for requirement in Support.COUNTING.requirements} <= set(wheels)
+    assert {requirement.partition(">")[0].replace("-", "_") for requirement in Support.COUNTING.requirements} <= set(
+        wheels
+    )
     assert all(wheels[name].stem.endswith(tag) for name in ("onnxruntime", "rasterio", "exactextract", "pyogrio"))
     assert sum(path.stat().st_size for path in wheels.values()) / 1e6 == approx(
         installer.download_megabytes(Support.COUNTING), rel=0.35

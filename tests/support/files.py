@@ -1,8 +1,10 @@
 """Making and reading the files of a test."""
 
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pyogrio
@@ -98,3 +100,14 @@ def run(*arguments, **options):
     for event in map(json.loads, done.stdout.splitlines()):
         events[event["event"]].append(event)
     return done.returncode, events
+
+
+def fill_in(path, birds, plots=None, **values):
+    """Set `hand_count` as another program would."""
+    table, xy = read_table(path, "plots"), shapely.get_coordinates(on_map(shapely.points(birds)))
+    with closing(sqlite3.connect(path)) as database, database:
+        for name in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
+            database.create_function(name, 1, bool)
+        for number, shape in list(zip(table["plot"].tolist(), table["geometry"], strict=True))[:plots]:
+            for field, value in ({"hand_count": int(shapely.contains_xy(shape, xy).sum())} | values).items():
+                database.execute(f"UPDATE plots SET {field} = ? WHERE plot = ?", (value, number))

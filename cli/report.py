@@ -1,0 +1,21 @@
+"""`colonycount report`."""
+
+from pathlib import Path
+
+import click
+
+from . import options
+from .console import Console
+
+
+@click.command("report")
+@click.argument("counts", type=options.FILE, metavar="SEASON.gpkg|COUNTS.gpkg")
+@click.option("--out", type=options.FILE, metavar="FILE.html", help="[default: report.html beside the GeoPackage]")
+@options.as_json
+@click.pass_obj
+def command(console: Console, counts: Path, out: Path | None) -> None:
+    """Write a census report as one HTML page."""
+    from ..core.season.report import write_report
+
+    path = write_report(counts, out or counts.with_name("report.html"), console)
+    console.result(f"Report: {path}", {"report_path": path})

@@ -1,0 +1,1 @@
+"""A whole season: flights joined into surveys, one table, change between dates, and the report."""

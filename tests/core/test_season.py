@@ -1,0 +1,273 @@
+"""A season: the table, joining flights, checking across them, change, and the report."""
+
+import csv
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+from affine import Affine
+from pytest import approx
+
+from colonycount import ColonyCountError
+from colonycount.core.season.table import draft_table, read_table
+from colonycount.core.simulate import TRANSFORM
+from support import files
+from support.files import box, fill_in, run, warped, write_raster, write_vector
+
+
+def rows(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def flight(path, rgb, left=0, right=904, east=0, north=0):
+    path.parent.mkdir(exist_ok=True)
+    transform = Affine.translation(east, north) @ TRANSFORM @ Affine.translation(left, 0)
+    return write_raster(path, rgb[:, :, left:right], transform=transform)
+
+
+def survey(folder, lines, *options, header="mosaic,site,date"):
+    (folder / "table.csv").write_text("\n".join([header, *lines]), encoding="utf-8")
+    return run("survey", folder / "table.csv", "--out", folder / "out", *options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mosaic,site,date\na/m.tif,Cape Ñ,2026-12-01\nb.tif,Cape Ñ,2027-01-15",
+        "\ufeffFlights, 2026\r\n\r\n Date ;SITE;Mosaic;\r\n"
+        "1.12.2026;Cape Ñ;a\\m.tif;\r\n;;;\r\n15.01.2027; cape ñ ;b.tif;\r\n",
+        'mosaic\tsite\tdate\n"a/m.tif"\tCape Ñ\t12/1/26\nb.tif\tCape Ñ\t1/15/27\n',
+        'mosaic, site, date\na/m.tif, Cape Ñ, "December 1st, 2026"\nb.tif, Cape Ñ, 15-Jan-27',
+        "mosaic,site,date\na/m.tif,Cape Ñ,46357\nb.tif,Cape Ñ,2027/01/15 10:30:00",
+        "mosaic,site,date\na/m.tif,Cape Ñ,20261201\nb.tif,Cape Ñ,15 Jan 2027",
+    ],
+)
+def test_tables_as_people_type_them(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    flights, bad = read_table(tmp_path / "t.csv")
+    assert not bad
+    assert [(one.mosaic, one.site, one.date) for one in flights] == [
+        (tmp_path / "a" / "m.tif", "Cape Ñ", "2026-12-01"),
+        (tmp_path / "b.tif", "Cape Ñ", "2027-01-15"),
+    ]
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".ods"])
+def test_a_spreadsheet_with_real_dates(tmp_path, suffix):
+    (tmp_path / "t.csv").write_text("mosaic,site,date\na.tif,7,2026-12-01\n")
+    subprocess.run(["ogr2ogr", "-oo", "AUTODETECT_TYPE=YES", tmp_path / f"t{suffix}", tmp_path / "t.csv"], check=True)
+    assert [(one.site, one.date) for one in read_table(tmp_path / f"t{suffix}")[0]] == [("7", "2026-12-01")]
+
+
+def test_bad_rows_are_named_and_an_ambiguous_date_is_asked_about(tmp_path):
+    lines = [
+        "mosaic,site,date,Pairs factor",
+        "a,A,01/12/2026",
+        "b,,2026-12-01",
+        "c,C,Dec 2026",
+        "d,D,2026-12-01,0.8",
+        "e,E,2026-12-01",
+        "e,F,2026-12-02",
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    flights, bad = read_table(tmp_path / "t.csv")
+    causes = ["1 December 2026 or 12 January 2026", "no site", "not a whole date", "pairs_source", "row 6 too"]
+    assert [one.site for one in flights] == ["E"]
+    assert all(
+        f"Row {number} " in row.message and cause in row.message
+        for number, row, cause in zip((2, 3, 4, 5, 7), bad, causes, strict=True)
+    )
+    assert read_table(tmp_path / "t.csv", "mdy")[0][0].date == "2026-01-12"
+    (tmp_path / "t.csv").write_text("file,place\na,b")
+    with pytest.raises(ColonyCountError, match="headings mosaic, site and date"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_a_drafted_table_reads_back(tmp_path):
+    mosaics = [tmp_path / "Cape Royds" / "2026-12-01" / "odm_orthophoto.tif", tmp_path / "Beaufort_20270115.tif"]
+    flights, _ = read_table(draft_table(mosaics, tmp_path / "t.csv"))
+    assert [(one.mosaic, one.site, one.date) for one in flights] == [
+        (mosaics[0], "Cape Royds", "2026-12-01"),
+        (mosaics[1], "Beaufort", "2027-01-15"),
+    ]
+
+
+@pytest.mark.parametrize(("east", "north"), [(0, 0), (3, 0), (-3, 0), (2.1, -2.1)])
+def test_two_flights_that_overlap_by_a_third_give_the_whole_colony(rgb, plain, tmp_path, east, north):
+    flight(tmp_path / "a" / "odm_orthophoto.tif", rgb, 0, 603)
+    flight(tmp_path / "b" / "odm_orthophoto.tif", rgb, 301, 904, east, north)
+    status, events = survey(tmp_path, ["a/odm_orthophoto.tif,Cape,2026-12-01", "b/odm_orthophoto.tif,cape,2026-12-01"])
+    (result,) = events["result"]
+    assert (status, result["site"], result["date"], result["is_minimum"]) == (0, "Cape", "2026-12-01", plain.is_minimum)
+    assert result["abundance"] == approx(plain.abundance, rel=0.01)
+    assert float(rows(tmp_path / "out" / "season.csv")[0]["surveyed_m2"]) == approx(plain.surveyed_m2, rel=0.005)
+
+
+def test_three_flights_in_two_projections_one_inside_another(rgb, plain, tmp_path):
+    flight(tmp_path / "a.tif", rgb, 0, 500)
+    flight(tmp_path / "b.tif", rgb, 100, 400)
+    pixels, transform = warped(rgb, "EPSG:3031")
+    write_raster(tmp_path / "c.tif", pixels, crs="EPSG:3031", transform=transform)
+    (result,) = survey(tmp_path, [f"{name}.tif,Cape,2026-12-01" for name in "abc"])[1]["result"]
+    assert result["abundance"] == approx(plain.abundance, rel=0.03)
+
+
+def test_the_seam_goes_around_a_group(simulated, tmp_path):
+    rgb = np.full((3, 400, 904), 70, np.uint8)
+    rgb[:, 150:250, 402:502] = simulated.rgb[:, 300:400, 480:580]
+    flight(tmp_path / "a.tif", rgb, 0, 603)
+    flight(tmp_path / "b.tif", rgb, 301, 904)
+    (result,) = survey(tmp_path, ["a.tif,Cape,2026-12-01", "b.tif,Cape,2026-12-01"])[1]["result"]
+    shares = sorted(np.nansum(files.read_table(path, "tiles")["abundance"]) for path in result["counts_paths"])
+    assert shares[0] < 0.5 and shares[1] > 80
+
+
+def test_a_plain_count_warns_of_overlap_but_not_of_neighbours(simulated, tmp_path):
+    paths = [
+        flight(tmp_path / f"{left}.tif", simulated.rgb, left, right)
+        for left, right in ((0, 400), (400, 904), (700, 904))
+    ]
+    (warning,) = (
+        event["message"]
+        for event in run("count", *paths, "--out", tmp_path)[1]["warning"]
+        if "overlaps" in event["message"]
+    )
+    assert "700.tif overlaps" in warning and "400.tif by 2,0" in warning
+
+
+def test_repeats_are_not_added_bad_files_are_named_and_nothing_is_redone(simulated, mosaic, count, tmp_path):
+    for name, east in (("a", 0), ("b", 0), ("c", 1000)):
+        flight(tmp_path / f"{name}.tif", simulated.rgb, east=east)
+    lines = [
+        "a.tif,=1+1,2026-12-01,Adélie",
+        "b.tif,=1+1,2027-01-10,Adélie",
+        "c.tif,Far,2026-12-05,Adélie",
+        "gone.tif,Far,2026-12-05,",
+    ]
+    zones = write_vector(
+        tmp_path / "z.gpkg", [box(0, 0, 450, 700), box(450, 0, 1358, 700)], name=["w", "e"], species=["gentoo", ""]
+    )
+    status, events = survey(tmp_path, lines, "--zones", zones, header="mosaic,site,date,species")
+    whole = count(mosaic, zones)
+    west, east = files.read_table(whole.counts_path, "zones")["abundance"]
+    assert status == 1 and "Row 5" in events["error"][0]["message"]
+    assert [(one["abundance"], one["is_minimum"]) for one in events["result"]] == [
+        (approx(whole.abundance), flag) for flag in (False, False, True)
+    ]
+    season = rows(tmp_path / "out" / "season.csv")
+    assert [(row["site"], row["species"], float(row["abundance"]), row["coverage_pct"]) for row in season[:2]] == [
+        ("'=1+1", "Adélie", approx(east, rel=1e-4), "50.0"),
+        ("'=1+1", "gentoo", approx(west, rel=1e-4), "100.0"),
+    ]
+    totals = [
+        (row["season"], row["sites"], float(row["abundance"])) for row in rows(tmp_path / "out" / "season_totals.csv")
+    ]
+    assert totals == [("2026", "2", approx(east + whole.abundance, rel=1e-4)), ("2026", "1", approx(west, rel=1e-4))]
+    exported = rows(tmp_path / "out" / "season_mapppd.csv")
+    assert [(row["doy"], row["season"], row["type"], row["accuracy"]) for row in exported[::2]] == [
+        ("335", "2026", "", ""),
+        ("10", "2026", "", ""),
+    ]
+    before = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "mosaics").iterdir()}
+    survey(tmp_path, lines, header="mosaic,site,date,species")
+    assert {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "mosaics").iterdir()} == before
+
+
+def test_one_sample_checks_a_whole_season(simulated, tmp_path):
+    flight(tmp_path / "a.tif", simulated.rgb, 0, 603)
+    flight(tmp_path / "b.tif", simulated.rgb, 301, 904)
+    flight(tmp_path / "c.tif", simulated.rgb, east=1200)
+    lines = ['a.tif,Cape,2026-12-01,"0,8",0.05,ours', "b.tif,Cape,2026-12-01", "c.tif,Far,2026-12-02"]
+    header = "mosaic,site,date,pairs_factor,pairs_factor_se,pairs_source"
+    season = survey(tmp_path, lines, header=header)[1]["result"][0]["season_path"]
+    birds = simulated.birds[np.random.default_rng(0).random(len(simulated.birds)) < 0.7]
+    for path in run("check", "draw", season, "--unit", "adults", "--seed", 1)[1]["result"][0]["counts_paths"]:
+        fill_in(path, np.concatenate([birds, birds + (10_000, 0)]))
+    (total,) = run("check", "estimate", season)[1]["result"]
+    assert (total["plots"], total["unit"]) == (60, "adults") and total["low"] < 2 * len(birds) < total["high"] < total[
+        "abundance"
+    ]
+    sites = files.read_table(season, "surveys")
+    assert sites["estimate"].sum() == approx(total["estimate"]) and sites["pairs"][0] == approx(
+        0.8 * sites["estimate"][0]
+    )
+    exported = rows(tmp_path / "out" / "season_mapppd_2.csv")[0]
+    assert (exported["type"], int(exported["count"])) == ("adults", round(sites["estimate"][0])) and exported[
+        "accuracy"
+    ] in "234"
+    survey(tmp_path, lines, header=header)
+    assert float(rows(tmp_path / "out" / "season_totals_3.csv")[0]["estimate"]) == approx(total["estimate"])
+
+
+def test_a_shifted_copy_shows_no_change(rgb, plain, tmp_path):
+    flight(tmp_path / "a.tif", rgb)
+    flight(tmp_path / "b.tif", rgb[:, 3:], 5, 800, east=2.4, north=1.8 - 0.36)
+    zones = write_vector(tmp_path / "z.gpkg", [box(0, 0, 450, 700), box(450, 0, 904, 700)])
+    season = survey(tmp_path, ["a.tif,Cape,2025-12-01", "b.tif,Cape,2026-12-03"], "--zones", zones)[1]["result"][0][
+        "season_path"
+    ]
+    status, events = run("compare", season)
+    (change,) = events["result"]
+    assert (status, events["warning"], change["shift_m"]) == (0, [], approx(3, abs=0.2))
+    assert all(abs(row["change_pct"]) < 1.5 for row in (change, *change["zones"]))
+    assert (
+        change["before"] + change["left_out_before"] == approx(plain.abundance, rel=1e-4)
+        and change["left_out_before"] > 5
+    )
+    assert np.nanmax(np.abs(files.read_band(change["map_path"]))) < 8
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(open(path, encoding="utf-8").read())  # noqa: SIM115
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        assert all(value.startswith("data:") for name, value in attributes if name in ("src", "href"))
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def test_a_lost_group_shows_where_it_was_and_in_the_report(simulated, tmp_path):
+    painted, gone = simulated.rgb.copy(), shapely.box(640, 470, 860, 660)
+    painted[:, 470:660, 640:860] = np.reshape((112, 98, 84), (3, 1, 1))
+    lost = shapely.contains_xy(gone, simulated.birds)
+    flight(tmp_path / "a.tif", simulated.rgb)
+    flight(tmp_path / "b.tif", painted, east=3)
+    zones = write_vector(tmp_path / "z.gpkg", [box(0, 0, 600, 700), box(600, 0, 904, 700)], name=["<script>", "=1+1"])
+    results = survey(tmp_path, ["a.tif,<b>Cape,2025-12-01", "b.tif,<b>Cape,2027-01-05"], "--zones", zones)[1]["result"]
+    for result, birds in zip(results, (simulated.birds, simulated.birds[~lost] + (25, 0)), strict=True):
+        run("check", "draw", *result["counts_paths"], "--unit", "adults", "--seed", 1)
+        fill_in(*result["counts_paths"], birds)
+    season = results[0]["season_path"]
+    _, events = run("compare", season)
+    (change,) = events["result"]
+    assert "35 days apart" in events["warning"][0]["message"]
+    assert [zone["change"] for zone in change["zones"]] == [approx(0, abs=10), approx(-lost.sum(), rel=0.15)]
+    assert change["low"] < -lost.sum() < change["high"]
+    with rasterio.open(change["map_path"]) as dataset:
+        squares = dataset.read(1)
+    assert np.nansum(squares[5:, 7:]) == approx(change["change"], abs=10)
+    assert [row["zone_name"] for row in rows(tmp_path / "out" / "change.csv")] == ["", "<script>", "'=1+1"]
+
+    page = Page(run("report", season)[1]["result"][0]["report_path"])
+    assert not {"script", "b"} & set(page.tags) and page.tags.count("img") == 5
+    assert {"<script>", "=1+1", "<b>Cape", "Methods", "Provenance", "Hand check"} <= set(page.text)
+    assert "Hand check" in Page(run("report", *results[0]["counts_paths"])[1]["result"][0]["report_path"]).text
+
+
+def test_different_units_are_not_compared(simulated, tmp_path):
+    for name in "ab":
+        flight(tmp_path / f"{name}.tif", simulated.rgb)
+    results = survey(tmp_path, ["a.tif,Cape,2025-12-01", "b.tif,Cape,2026-12-01"])[1]["result"]
+    for result, unit in zip(results, ("adults", "nests"), strict=True):
+        run("check", "draw", *result["counts_paths"], "--unit", unit)
+    status, events = run("compare", results[0]["season_path"])
+    assert (status, events["result"]) == (1, []) and "adults and nests" in events["error"][0]["message"]
