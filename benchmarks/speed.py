@@ -160,6 +160,32 @@ def sparse(folder: Path) -> None:
     )
 
 
+def season(folder: Path) -> None:
+    """Compare a survey of forty mosaics with their pixels in one."""
+    side, lines = 7 * TILE, ["mosaic,site,date"]
+    parts = [
+        colony()[:, top : top + side, left : left + side]
+        for top, left in np.random.default_rng(0).integers(16, size=(40, 2)) * TILE
+    ]
+    for number, part in enumerate(parts):
+        write_raster(
+            folder / f"site{number}.tif",
+            part,
+            compress="deflate",
+            transform=Affine.translation(1000 * number, 0) @ TRANSFORM,
+        )
+        lines.append(f"site{number}.tif,Site {number},2026-12-01")
+    (folder / "table.csv").write_text("\n".join(lines))
+    one = write_raster(
+        folder / "form.tif", np.block([parts[start : start + 8] for start in range(0, 40, 8)]), compress="deflate"
+    )
+    whole = timed("count", one, "--out", folder)[0]
+    (first, megabytes), (again, _) = (
+        timed("survey", folder / "table.csv", "--out", folder / "season") for _ in range(2)
+    )
+    print(f"40 mosaics of 49 tiles: {first / whole:.2f} of their time in one, {megabytes:.0f} MB; again, {again:.1f} s")
+
+
 def qgis(folder: Path) -> None:
     """Time the plugin's loading, the button and the toolbox in QGIS desktop."""
     small = write_raster(folder / "small.tif", colony()[:, : 2 * TILE, : 2 * TILE], compress="deflate")
@@ -175,7 +201,7 @@ def qgis(folder: Path) -> None:
 
 if __name__ == "__main__":
     os.environ["PROJ_NETWORK"] = "OFF"
-    sections = {section.__name__: section for section in (headline, forms, sparse, qgis)}
+    sections = {section.__name__: section for section in (headline, forms, sparse, season, qgis)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or sections:
             sections[name](Path(scratch))

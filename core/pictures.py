@@ -125,7 +125,7 @@ def trend(dates: list[date], counts: list[float], intervals: list[tuple[float, f
 def change_map(change: NDArray, title: str) -> Image.Image:
     """Draw gains and losses, north up. NaN is ground that only one survey covers."""
     breaks = change_breaks(change)
-    palette = np.array([ImageColor.getrgb(colour) for colour in (*CHANGE_RAMP, "#cccccc")], np.uint8)
+    palette = np.array([ImageColor.getrgb(colour) for colour in (*CHANGE_RAMP, "#999999")], np.uint8)
     picture = Image.fromarray(palette[np.where(np.isnan(change), -1, np.digitize(change, breaks))])
     zoom = 640 / max(picture.size)
     picture = picture.resize([max(round(side * zoom), 1) for side in picture.size], Image.Resampling.NEAREST)

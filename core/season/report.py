@@ -32,7 +32,7 @@ _JOINING = (
 )
 _CHECKING = (
     "Checked estimates come from plots drawn with known, unequal probabilities and counted by hand, combined "
-    "with the model's count by a regression estimator (Särndal et al. 1992). The 95% intervals cover sampling error only. "
+    "with the model's count by a regression estimator (Särndal et al. 1992). Intervals cover sampling error only. "
 )
 _UNCHECKED = "Counts that are not checked are the model's alone, and have no interval."
 _CHECK_CITATION = "<br>Särndal C-E, Swensson B, Wretman J (1992). Model Assisted Survey Sampling. Springer."
@@ -152,11 +152,12 @@ def _changes(comparison: Comparison) -> str:
     body = _table([row for change in comparison.changes for row in change.rows])
     if body:
         body += (
-            "<p>Only ground that both surveys cover is compared. Left out: the animals elsewhere, before and after.</p>"
+            "<p>Only ground that both cover is compared, after correcting the shift between the flights, so zones may differ "
+            "from the table above. Left out: the animals elsewhere, before and after.</p>"
         )
     for change in comparison.changes:
         whole = change.rows[0]
-        caption = "{site}, {date_before} to {date_after}. Grey ground is not in both.".format(**whole)
+        caption = "{site}, {date_before} to {date_after}. Dark grey ground is not in both.".format(**whole)
         caption += (
             "" if whole["shift_m"] is None else f" The flights were {whole['shift_m']:.1f} m apart, which is corrected."
         )

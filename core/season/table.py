@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -66,7 +67,7 @@ def read_table(path: Path, order: DateOrder | None = None) -> tuple[list[Flight]
     flights, bad, sites, seen = [], [], dict[str, str](), dict[Path, int]()
     for number, cells in rows.items():
         # `Cape Royds` and `cape royds` are one site.
-        site = sites.setdefault(cells["site"].casefold(), cells["site"])
+        site = sites.setdefault(_plain(cells["site"]), cells["site"])
         try:
             if empty := [name for name in REQUIRED if not cells[name]]:
                 raise ValueError(f"it has no {' and no '.join(empty)}. Fill it in")
@@ -91,10 +92,12 @@ def draft_table(mosaics: Sequence[Path], path: Path) -> Path:
         place = mosaic.absolute().relative_to(root).with_suffix("")
         found = re.search(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[012])[-_.]?([0-3]\d)(?!\d)", str(mosaic.absolute()))
         names = [(part.replace(found[0], "") if found else part).strip(" _-.") for part in place.parts]
-        site = next(filter(None, names), "")
+        site, link = next(filter(None, names), ""), link_to(mosaic, path)
+        # A spreadsheet would take such a path for a formula.
+        link = f"./{link}" if link.startswith(("=", "+", "-", "@")) else link
         rows.append(
             {
-                "mosaic": "./" * (link := link_to(mosaic, path)).startswith(("=", "+", "-", "@")) + link,
+                "mosaic": link,
                 "site": site,
                 "date": found and "-".join(found.groups()),
             }
@@ -102,6 +105,11 @@ def draft_table(mosaics: Sequence[Path], path: Path) -> Path:
     with staging(path.parent) as hidden:
         write_csv(hidden / "table.csv", (*REQUIRED, "species", "observer", *PAIRS_COLUMNS), rows)
         return publish([hidden / "table.csv"], [path])[0]
+
+
+def _plain(name: str) -> str:
+    """Return a name without the differences of case, spacing and encoding that typing and pasting leave."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _rows(path: Path) -> dict[int, dict[str, str]]:
@@ -199,7 +207,7 @@ def _pairs(details: dict[str, str]) -> dict[str, str]:
         return {}
     numbers = {name: details.get(name, "").replace(",", ".") for name in PAIRS_COLUMNS[:2]}
     if "pairs_source" not in details or not all(
-        re.fullmatch(r"\d?\.?\d+", text) and float(text) < 10 for text in numbers.values()
+        re.fullmatch(r"\d*\.?\d+([eE][-+]?\d+)?", text) and float(text) < 10 for text in numbers.values()
     ):
         raise ValueError(
             "a pairs factor needs numbers such as 0.85 in pairs_factor and pairs_factor_se, and a pairs_source"

@@ -2,17 +2,21 @@
 
 import html
 import shutil
+from pathlib import Path
 from typing import Any
 
+from qgis import processing
 from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
+from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame, QStackedWidget, QVBoxLayout, QWidget
 
 from ..common import NAME, icon, tr
 from ..counts import Counts
 from ..engine.interpreters import Support, built_environment, find_engine
 from ..engine.process import EngineError
-from .check_controls import CheckControls, plots_left
+from .check_controls import CheckControls
 from .checker import Checker
 from .form import Form
 from .job import JobBar
@@ -70,6 +74,7 @@ class Panel(QgsDockWidget):
         self.setup.ready.connect(self._resume)
         self.checks.counting_wanted.connect(self._start_checking)
         self.checks.estimated.connect(self._show)
+        self.results.report_wanted.connect(self._write_report)
         self.job.busy_changed.connect(lambda busy: busy and self.problem.hide())
 
     def count(self) -> None:
@@ -93,15 +98,23 @@ class Panel(QgsDockWidget):
 
     def open_count(self, path: str) -> None:
         """Show an earlier count, to look at it or to go on checking it."""
-        if self.job.busy:
+        if self.job.busy or self.checker is not None:
             return
         counts = Counts(path)
         if not counts.record:
-            self._show_problem(tr("{} is not the result of a count. Choose a _counts.gpkg file.").format(path))
+            self._show_problem(
+                tr("{} is not the result of a count. Choose a _counts.gpkg or season.gpkg.").format(path)
+            )
             return
         self._counts_path = path
         add_result(counts)
         self._refresh()
+
+    def count_survey(self) -> None:
+        """Ask for a survey table in Processing's own dialog, and show the season that it gives."""
+        outputs = processing.execAlgorithmDialog("colonycount:survey")
+        if outputs and outputs.get("SEASON"):
+            self.open_count(outputs["SEASON"])
 
     def offer_setup(self, support: int = Support.COUNTING) -> None:
         """Open the set-up window."""
@@ -137,9 +150,12 @@ class Panel(QgsDockWidget):
     def _show(self, warnings: list[str]) -> Counts:
         counts = Counts(self._counts_path)
         self.checks.set_count(counts)
-        self.results.show_count(
-            counts, tr("CPU") if counts.record["device"] == "cpu" else _gpu_name() or tr("GPU"), warnings
-        )
+        if counts.is_season:
+            self.results.show_season(counts, warnings)
+        else:
+            self.results.show_count(
+                counts, tr("CPU") if counts.record["device"] == "cpu" else _gpu_name() or tr("GPU"), warnings
+            )
         return counts
 
     def _browse(self) -> None:
@@ -151,13 +167,29 @@ class Panel(QgsDockWidget):
 
     def _start_checking(self, outline_group: bool) -> None:
         self._iface.messageBar().clearWidgets()
-        self.checker = Checker(self._iface, Counts(self._counts_path), outline_group)
+        drawn = [part for part in Counts(self._counts_path).parts if "check" in part.record and part.rows("plots")]
+        if not drawn:
+            self._show_problem(tr("None of the season's plots fell on this mosaic."))
+            return
+        self.checker = Checker(
+            self._iface, next((part for part in drawn if part.plots_left()), drawn[0]), outline_group
+        )
         self.checker.ended.connect(self._end_checking)
         self._pages.setCurrentIndex(self._pages.addWidget(self.checker))
 
-    def _end_checking(self) -> None:
+    def _end_checking(self, finished: bool) -> None:
         self._close_checker()
-        self._refresh()
+        if finished and Counts(self._counts_path).plots_left():
+            self._start_checking(False)
+        else:
+            self._refresh()
+
+    def _write_report(self) -> None:
+        if not self.job.busy:
+            parameters = {"COUNTS": self._counts_path, "OUTPUT": str(Path(self._counts_path).with_name("report.html"))}
+            self.job.start(
+                "report", parameters, lambda outputs, _: QDesktopServices.openUrl(QUrl.fromLocalFile(outputs["OUTPUT"]))
+            )
 
     def _close_checker(self) -> None:
         if self.checker is not None:
@@ -170,7 +202,7 @@ class Panel(QgsDockWidget):
         """Show the count, and bring its estimate up to date."""
         counts = self._show([])
         # An interval seen before the last plot tempts the person to stop when it looks narrow.
-        if counts.record.get("estimated") or ("check" in counts.record and not plots_left(counts)):
+        if counts.record.get("estimated") or (counts.is_drawn and not counts.plots_left()):
             self.checks.estimate()
 
     def _show_problem(self, reason: str) -> None:

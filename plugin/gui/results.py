@@ -4,7 +4,7 @@ import shutil
 from typing import Any
 
 from qgis.gui import QgisInterface
-from qgis.PyQt.QtCore import QModelIndex, Qt, QUrl
+from qgis.PyQt.QtCore import QModelIndex, Qt, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices, QImage, QPixmap
 from qgis.PyQt.QtWidgets import QAbstractItemView, QFileDialog, QHeaderView, QLabel, QTableView, QVBoxLayout, QWidget
 
@@ -18,6 +18,8 @@ _PLOT_WIDTH = 300
 
 class Results(QWidget):
     """One count, read from its GeoPackage."""
+
+    report_wanted = pyqtSignal()
 
     def __init__(self, iface: QgisInterface, check_controls: QWidget) -> None:
         super().__init__()
@@ -35,7 +37,13 @@ class Results(QWidget):
             layout.addWidget(widget)
         layout.addWidget(self.table, 1)
         layout.addWidget(self.plot)
-        layout.addLayout(row(button(tr("Export table…"), self._export), button(tr("Open folder"), self._open_folder)))
+        layout.addLayout(
+            row(
+                button(tr("Export…"), self._export),
+                button(tr("Report"), self.report_wanted.emit),
+                button(tr("Open folder"), self._open_folder),
+            )
+        )
         layout.addStretch()
         self.hide()
 
@@ -57,32 +65,40 @@ class Results(QWidget):
         else:
             rest = tr("{} are scattered outside the sub-colonies.").format(number(record["scattered"]))
         self.details.setText(f"{details} {rest}")
-        show_text(
-            self.warnings, "\n".join(f"⚠ {warning}" for warning in dict.fromkeys([*warnings, *record["warnings"]]))
-        )
-        self.plot.setVisible(checked and bool(record["plot_name"]))
-        if checked and record["plot_name"]:
-            # Loading by name would show Qt's cached copy of an earlier plot.
-            picture = QPixmap.fromImage(QImage(str(counts.file("plot_name"))))
-            self.plot.setPixmap(picture.scaledToWidth(_PLOT_WIDTH, Qt.TransformationMode.SmoothTransformation))
-        self._fill_table(
-            estimates if record["zones"] and any(row["estimate"] is not None for row in estimates.values()) else {}
-        )
-        self.show()
-
-    def _fill_table(self, estimates: dict[int | None, dict[str, Any]]) -> None:
-        record = self._counts.record
         self._layer = "zones" if record["zones"] else "subcolonies"
-        rows = self._counts.named_rows(self._layer)
-        for zone in rows:
+        rows = counts.named_rows(self._layer)
+        any_checked = bool(record["zones"]) and any(row["estimate"] is not None for row in estimates.values())
+        for zone in rows if any_checked else ():
             # A zone's number is its feature id.
-            zone |= {key: estimates[zone["fid"]][key] for key in ("status", "estimate", "low", "high") if estimates}
-        self.zones = ZoneTable(rows, tr("Zone") if record["zones"] else tr("Sub-colony"), bool(estimates))
+            zone |= {key: estimates[zone["fid"]][key] for key in ("status", "estimate", "low", "high")}
+        title = tr("Zone") if record["zones"] else tr("Sub-colony")
+        self._show_table(ZoneTable(rows, title, any_checked), checked, [*warnings, *record["warnings"]])
+
+    def show_season(self, counts: Counts, warnings: list[str]) -> None:
+        """Show a season's surveys, and its regional totals."""
+        self._counts, self._layer, rows = counts, "surveys", counts.rows("surveys")
+        for survey in rows:
+            survey["name"] = " ".join(filter(None, (survey["site"], survey["date"], survey["species"])))
+        self.total.setText(tr("{} surveys").format(len(counts.record["surveys"])))
+        self.trust.setText("\n".join(map(_describe_total, counts.rows("totals"))))
+        self.details.setText(tr("Totals take the latest survey of each site in a season."))
+        checked = any(survey["plots"] for survey in rows)
+        self._show_table(ZoneTable(rows, tr("Survey"), checked), checked, [*warnings, *counts.record["failures"]])
+
+    def _show_table(self, zones: ZoneTable, checked: bool, warnings: list[str]) -> None:
+        show_text(self.warnings, "\n".join(f"⚠ {warning}" for warning in dict.fromkeys(warnings)))
+        self.plot.setVisible(checked and bool(self._counts.record.get("plot_name")))
+        if not self.plot.isHidden():
+            # Loading by name would show Qt's cached copy of an earlier plot.
+            picture = QPixmap.fromImage(QImage(str(self._counts.file("plot_name"))))
+            self.plot.setPixmap(picture.scaledToWidth(_PLOT_WIDTH, Qt.TransformationMode.SmoothTransformation))
+        self.zones = zones
         self.table.setModel(self.zones)
         self.table.sortByColumn(-1, Qt.SortOrder.AscendingOrder)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.table.setVisible(bool(rows))
+        self.table.setVisible(bool(zones.rows))
+        self.show()
 
     def _zoom(self, index: QModelIndex) -> None:
         layer, ids = self._counts.layer(self._layer), [self.zones.rows[index.row()]["fid"]]
@@ -120,3 +136,12 @@ def _describe_check(total: dict[str, Any]) -> str:
         pairs = (number(total[key]) for key in ("pairs", "pairs_low", "pairs_high"))
         text += " " + tr("{} breeding pairs ({} to {}).").format(*pairs)
     return text
+
+
+def _describe_total(total: dict[str, Any]) -> str:
+    text = tr("{} {}, {} sites: ").format(total["season"], total["species"] or "", total["sites"]).replace(" ,", ",")
+    if total["estimate"] is None:
+        return text + tr("{} by the model, unchecked.").format(number(total["abundance"]))
+    return text + "{} {} ({} – {}).".format(
+        number(total["estimate"]), total["unit"], number(total["low"]), number(total["high"])
+    )

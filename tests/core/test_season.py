@@ -39,7 +39,7 @@ def survey(folder, lines, *options, header="mosaic,site,date"):
     [
         "mosaic,site,date\na/m.tif,Cape Ñ,2026-12-01\nb.tif,Cape Ñ,2027-01-15",
         "\ufeffFlights, 2026\r\n\r\n Date ;SITE;Mosaic;\r\n"
-        "1.12.2026;Cape Ñ;a\\m.tif;\r\n;;;\r\n15.01.2027; cape ñ ;b.tif;\r\n",
+        "1.12.2026;Cape Ñ;a\\m.tif;\r\n;;;\r\n15.01.2027; cape\u00a0 n\u0303 ;b.tif;\r\n",
         'mosaic\tsite\tdate\n"a/m.tif"\tCape Ñ\t12/1/26\nb.tif\tCape Ñ\t1/15/27\n',
         'mosaic, site, date\na/m.tif, Cape Ñ, "December 1st, 2026"\nb.tif, Cape Ñ, 15-Jan-27',
         "mosaic,site,date\na/m.tif,Cape Ñ,46357\nb.tif,Cape Ñ,2027/01/15 10:30:00",

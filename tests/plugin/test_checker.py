@@ -2,7 +2,7 @@
 
 import pytest
 from pytest import approx
-from qgis.core import QgsPointXY, QgsProcessingException, QgsRasterLayer
+from qgis.core import QgsPointXY, QgsProcessingException, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import Qt
 
 from support.files import box, read_table, write_vector
@@ -93,3 +93,26 @@ def test_the_toolbox_says_when_too_little_is_checked_and_keeps_hand_counts(path,
     assert (outputs["STATUS"], outputs["ESTIMATE"]) == ("not enough checked", None)
     with pytest.raises(QgsProcessingException, match="already has hand counts"):
         process("checkdraw", COUNTS=path)
+
+
+def test_a_season_from_a_folder_to_its_report(simulated, desktop, plugin, process, qtbot, tmp_path):
+    for name in ("Cape_2025-12-01.tif", "Cape_2026-12-01.tif"):
+        (tmp_path / "flights").mkdir(exist_ok=True)
+        layer = desktop.open(QgsRasterLayer(str(simulated.save(tmp_path / "flights" / name)), name))
+    desktop.canvas.setDestinationCrs(layer.crs())
+    table = process("draft", INPUT=str(tmp_path / "flights"), OUTPUT=str(tmp_path / "table.csv"))["OUTPUT"]
+    season = process("survey", TABLE=table)["SEASON"]
+    panel = plugin.panel()
+    panel.open_count(process("checkdraw", COUNTS=season, PLOTS=20, SEED=0)["OUTPUT_COUNTS"])
+    assert [row["name"] for row in panel.results.zones.rows] == ["Cape 2025-12-01", "Cape 2026-12-01"]
+    panel.checks.check_button.click()
+    shown = set()
+    for _ in range(20):
+        shown |= {layer.name() for layer in QgsProject.instance().layerTreeRoot().checkedLayers()}
+        qtbot.keyClick(desktop.canvas, Qt.Key.Key_Return)
+    qtbot.waitUntil(lambda: not panel.job.busy, timeout=60_000)
+    assert panel.checker is None and shown == {"Cape_2025-12-01.tif", "Cape_2026-12-01.tif"}
+    assert "2026, 1 sites: 0 adults" in panel.results.trust.text()
+    (change,) = process("compare", SEASON=season)["MAPS"]
+    assert QgsRasterLayer(change).renderer().type() == "singlebandpseudocolor"
+    assert process("report", COUNTS=season)["OUTPUT"].endswith(".html")
