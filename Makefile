@@ -38,7 +38,7 @@ lint: environment
 	$(RUN) mypy
 
 test: lint
-	$(RUN) python -m pytest $(TESTS)
+	$(RUN) env QT_QPA_PLATFORM=offscreen python -m pytest $(TESTS)
 
 bench: environment
 	$(RUN) python benchmarks/speed.py $(BENCH)

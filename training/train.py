@@ -173,6 +173,8 @@ def _budget(
         return Budget(steps, None)
     # The last scoring and the export come out of the same minutes; one tile shows what they will take.
     tiles = [Scene({key: tile}, scene.points) for scene in held_out or scenes[:1] for key, tile in scene.tiles.items()]
+    # The first pass also sets the kernels up, so the second is timed.
+    score(run.kept, tiles[:1])
     start = time.monotonic()
     score(run.kept, tiles[:1])
     tile_seconds = time.monotonic() - start

@@ -91,7 +91,7 @@ class _Draw:
             least = min(count.check["least_probability"] for count in counts)
             self.sample = Sample(counted, predictors, chances * done / drawn, least * done / drawn)
         cautions = {
-            f"Only {done} plots are counted, and {FEWEST_PLOTS} are needed: {NOT_ENOUGH}.": self.sample is None,
+            f"Plots counted: {done}, of at least {FEWEST_PLOTS} needed, so {NOT_ENOUGH}.": self.sample is None,
             f"{drawn - done - hidden} of the {drawn} plots are not counted yet. Count them all: stopping when the "
             "interval looks narrow makes it too narrow.": self.sample and done + hidden < drawn,
             f"{hidden} of the plots could not be seen. The estimate takes them to be like the others.": hidden,

@@ -152,7 +152,7 @@ def _changes(comparison: Comparison) -> str:
     body = _table([row for change in comparison.changes for row in change.rows])
     if body:
         body += (
-            "<p>Only ground that both cover is compared, after correcting the shift between the flights, so zones may differ "
+            "<p>Only ground that both cover is compared, with the shift between flights corrected, so zones may differ "
             "from the table above. Left out: the animals elsewhere, before and after.</p>"
         )
     for change in comparison.changes:
