@@ -3,7 +3,7 @@
 import hashlib
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -22,6 +22,7 @@ from .grid import Grid
 Kind = Literal["polygons", "points"]
 _DIMENSION = {"points": 0, "lines": 1, "polygons": 2}
 _LONGEST_EDGE_M = 25
+_SURROUNDINGS_M = 10_000
 _METRES_IN_DEGREE = 111_000
 
 
@@ -104,10 +105,9 @@ class Layer:
             return self._on_unplaced_grid(grid)
         if self.crs is None or grid.crs is None:
             return grid.to_pixels(self.geometries)
-        moved = ground.reproject(self.with_short_edges(), self.crs, grid.crs)
-        # A shape on the far side of the Earth has no coordinates in the mosaic's CRS, and is simply off it.
+        moved = ground.reproject(self._near(grid).with_short_edges(), self.crs, grid.crs).copy()
+        # A point on the far side of the Earth has no coordinates in the mosaic's CRS, and is simply off it.
         coordinates, owners = shapely.get_coordinates(moved, return_index=True)
-        moved = moved.copy()
         moved[owners[~np.isfinite(coordinates).all(axis=1)]] = None
         return _repair(grid.to_pixels(_same_side_of_dateline(moved, grid)))
 
@@ -117,6 +117,21 @@ class Layer:
             return shapely.area(self.on_grid(grid)) * grid.pixel_m2
         plane = ground.equal_area_crs(grid.crs, *(grid.transform @ (grid.width / 2, grid.height / 2)))
         return shapely.area(ground.reproject(self.with_short_edges(), self.crs, plane))
+
+    def _near(self, grid: Grid) -> "Layer":
+        """Cut polygons to the mosaic's surroundings: one the size of an ocean does not fit into a UTM zone."""
+        margin = _SURROUNDINGS_M / grid.pixel_m2**0.5
+        around = shapely.segmentize(np.array([grid.outline.buffer(margin, join_style="mitre")]), margin / 4)
+        left, bottom, right, top = bounds = shapely.total_bounds(
+            ground.reproject(grid.to_map(around), str(grid.crs), str(self.crs))
+        )
+        if not np.isfinite(bounds).all() or (CRS(self.crs).is_geographic and right - left > 180):
+            # Across the date line or around a pole, a box in degrees is not the surroundings.
+            return self
+        box, geometries = shapely.box(left, bottom, right, top), self.geometries.copy()
+        wide = (shapely.get_dimensions(geometries) == 2) & ~shapely.contains(box, shapely.envelope(geometries))
+        geometries[wide] = polygons_of(shapely.intersection(geometries[wide], box))
+        return replace(self, geometries=geometries)
 
     def _on_unplaced_grid(self, grid: Grid) -> NDArray:
         # QGIS gives a new layer the project's CRS even when it is drawn on an image that has none.

@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 import shapely
+from affine import Affine
 from pytest import approx
 
 from colonycount import ColonyCountError
@@ -211,3 +212,21 @@ def test_the_one_polygon_layer_is_taken_and_two_need_a_name(tmp_path):
     with pytest.raises(ColonyCountError, match="north, south"):
         read_layer(path, "polygons")
     assert len(read_layer(f"{path}|layername=south", "polygons").geometries) == 1
+
+
+def test_a_zone_the_size_of_an_ocean_and_one_on_the_other_side_of_the_earth(plain, zones_of, tmp_path):
+    shapes = [shapely.box(-179, -80, 179, 10), shapely.box(30, -5, 130, 70)]
+    zones = zones_of(write_vector(tmp_path / "z.gpkg", shapes, "EPSG:4326"))
+    assert zones["abundance"] == approx([plain.abundance, np.nan], nan_ok=True)
+
+
+def test_a_mosaic_across_the_date_line(simulated, mosaic, write, count, tmp_path):
+    step = 0.12 / 111_640
+    transform = Affine(step / np.cos(np.radians(77)), 0, 179.998, 0, -step, -77)
+    halves = [shapely.box(179.9, -77.1, 180, -76.9), shapely.box(-180, -77.1, -179.9, -76.9)]
+    result = count(
+        write(simulated.rgb, crs="EPSG:4326", transform=transform),
+        write_vector(tmp_path / "z.gpkg", halves, "EPSG:4326"),
+    )
+    zones = read_table(result.counts_path, "zones")["abundance"]
+    assert zones.min() > 100 and zones.sum() == approx(result.abundance) == approx(count(mosaic).abundance)
