@@ -125,7 +125,9 @@ class Layer:
         left, bottom, right, top = bounds = shapely.total_bounds(
             ground.reproject(grid.to_map(around), str(grid.crs), str(self.crs))
         )
-        if not np.isfinite(bounds).all() or (CRS(self.crs).is_geographic and (right - left > 180 or max(-left, right) > 180)):
+        if not np.isfinite(bounds).all() or (
+            CRS(self.crs).is_geographic and (right - left > 180 or max(-left, right) > 180)
+        ):
             # Across the date line or around a pole, a box in degrees is not the surroundings.
             return self
         box, geometries = shapely.box(left, bottom, right, top), self.geometries.copy()

@@ -23,7 +23,7 @@ from ..zones import areas_on_grid, figures, layer_on_grid
 from .design import Frame, draw, frame_of, probabilities
 
 # With 60 plots, on the colonies of benchmarks/check.py.
-_HALF_WIDTHS_PCT = (8, 18)
+_HALF_WIDTHS_PCT = (7, 14)
 
 
 @dataclass(frozen=True)
