@@ -135,7 +135,10 @@ def _resample(
     """Scale with Lanczos, which keeps the contrast of a 5 px bird, giving masked pixels no weight."""
     # Colour is zero under the mask, which is what Pillow's premultiplied mode holds.
     image = Image.merge("RGBa", [Image.fromarray(band) for band in pixels])
-    image = image.resize(size, Image.Resampling.LANCZOS, box).convert("RGBA")
+    # One axis at a time: Pillow would choose their order by the window's shape, and the order changes the rounding.
+    left, top, right, bottom = box
+    image = image.resize((size[0], image.height), Image.Resampling.LANCZOS, (left, 0, right, image.height))
+    image = image.resize(size, Image.Resampling.LANCZOS, (0, top, size[0], bottom)).convert("RGBA")
     scaled = np.stack([np.asarray(band) for band in image.split()])
     scaled[3] = (scaled[3] > SURVEYED // 2) * np.uint8(SURVEYED)
     scaled[:3] &= scaled[3]

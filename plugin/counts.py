@@ -3,9 +3,11 @@
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 from qgis.core import NULL, QgsFeature, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
+from qgis.PyQt import sip
 
 from .common import tr
 
@@ -13,7 +15,17 @@ from .common import tr
 class Counts:
     """One `_counts.gpkg` or `season.gpkg`. Every change is written at once, with no edit buffer to lose."""
 
+    _open: ClassVar["WeakSet[Counts]"] = WeakSet()
+
+    @classmethod
+    def close_all(cls) -> None:
+        """Let go of every layer now. One that Python frees after QGIS has shut its providers down crashes it."""
+        for counts in list(cls._open):
+            while counts._layers:
+                sip.delete(counts._layers.popitem()[1])
+
     def __init__(self, path: str | Path) -> None:
+        self._open.add(self)
         self.path = Path(path)
         self._layers: dict[str, QgsVectorLayer] = {}
         self.record = {row["key"]: json.loads(row["value"]) for row in self.rows("colonycount_run")}

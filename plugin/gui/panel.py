@@ -128,6 +128,7 @@ class Panel(QgsDockWidget):
         self.setup.job.shut_down()
         self.setup.close()
         self.form.shut_down()
+        Counts.close_all()
 
     def _resume(self) -> None:
         self._gpu_button.hide()

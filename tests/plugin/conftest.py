@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -12,7 +13,7 @@ from qgis.core import (
     QgsSettings,
 )
 from qgis.gui import QgsMessageBar
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QObject, pyqtSignal
 from qgis.PyQt.QtWidgets import QMainWindow
 
 import colonycount
@@ -75,6 +76,12 @@ def plugin(desktop, qtbot, tmp_path, monkeypatch):
     plugin.unload()
     QgsProject.instance().clear()
     assert not psutil.Process().children()
+
+
+def pytest_sessionfinish():
+    # Layers that tests left in reference cycles must go while QGIS is still up.
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
 
 
 @pytest.fixture

@@ -70,9 +70,10 @@ def play(scene, folder, engine=None, **inputs):
         env=variables,
         capture_output=True,
         text=True,
-        timeout=400,
+        timeout=240,
     )
     assert report.exists(), done.stdout + done.stderr
     facts = json.loads(report.read_text())
     assert "failure" not in facts, facts["failure"] + done.stderr
+    assert done.returncode == 0, done.stderr
     return facts

@@ -219,6 +219,7 @@ def finish_check():
     yield from estimate_shown(panel)
     iface.mapCanvas().zoomToFullExtent()
     yield from shot("estimate")
+    click(panel.checks.check_button)
 
 
 def timings():
@@ -255,7 +256,14 @@ def timings():
 def end(failure=None):
     with open(os.path.join(JOB["folder"], "report.json"), "w") as file:
         json.dump(facts | ({"failure": failure} if failure else {}), file)
-    os._exit(0)
+    if failure:
+        os._exit(1)
+    # Leaving as a user does shows up whatever would crash QGIS on its way out.
+    for layer in QgsProject.instance().mapLayers().values():
+        if layer.isEditable():
+            layer.rollBack()
+    QgsProject.instance().clear()
+    iface.actionExit().trigger()
 
 
 def advance():
@@ -266,7 +274,8 @@ def advance():
     except BaseException:
         QApplication.primaryScreen().grabWindow(0).save(os.path.join(JOB["folder"], "failure.png"))
         end(traceback.format_exc())
-    QTimer.singleShot(20, advance)
+    else:
+        QTimer.singleShot(20, advance)
 
 
 # QGIS would show an error in a slot as a dialog, and wait for ever.
