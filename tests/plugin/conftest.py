@@ -6,6 +6,7 @@ import psutil
 import pytest
 from qgis.core import (
     QgsApplication,
+    QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -92,6 +93,8 @@ def process(plugin, tmp_path):
         algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"colonycount:{name}")
         context, feedback = QgsProcessingContext(), feedback or Log()
         context.setProject(QgsProject.instance())
+        # QGIS keeps a failed algorithm's traceback for good, so only the project can free these layers in time.
+        QgsProject.instance().addMapLayers([value for value in parameters.values() if isinstance(value, QgsMapLayer)])
         defaults = {parameter.name(): "TEMPORARY_OUTPUT" for parameter in algorithm.destinationParameterDefinitions()}
         outputs, succeeded = algorithm.run(defaults | parameters, context, feedback)
         if not succeeded:
