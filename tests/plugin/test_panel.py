@@ -1,6 +1,7 @@
 """The button and the panel, in real QGIS."""
 
 import os
+import shutil
 
 import psutil
 import pytest
@@ -37,7 +38,8 @@ def engine_at_work(qtbot, tmp_path):
 
 def test_the_button_gives_the_commands_total_on_a_real_colony(data, desktop, plugin, qtbot, tmp_path):
     path, zones = data / "penguins" / "07e_0014.tif", f"{data / 'penguins' / 'labels.gpkg'}|layername=tiles"
-    desktop.open(QgsRasterLayer(str(path), "colony"))
+    # QGIS writes statistics beside a raster that it shows.
+    desktop.open(QgsRasterLayer(str(shutil.copy(path, tmp_path)), "colony"))
     desktop.open(QgsVectorLayer(f"{zones}|subset=colony = '07e_0014'", "zones"))
     wait(press(desktop, plugin, qtbot), qtbot)
     expected = run("count", path, "--zones", zones, "--out", tmp_path / "shell")[1]["result"][0]["abundance"]
