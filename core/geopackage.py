@@ -92,7 +92,7 @@ def write_layer(path: Path, layer: Layer) -> None:
             dataset_options={"VERSION": "1.3"},
         )
     with connect(path) as database:
-        database.executescript(_TABLES)
+        database.executescript(f"BEGIN; {_TABLES} COMMIT;")
         database.executemany(
             "INSERT OR REPLACE INTO gpkg_data_columns (table_name, column_name, name) VALUES (?, ?, ?)",
             [(name, key, alias) for key, alias in ALIASES.items() if key in layer.fields],

@@ -17,7 +17,7 @@ _METRES_IN = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254, "ft": 0.3048}
 _STEP_PIXELS = 16
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=1024)
 def transformer(source: str, target: str) -> Transformer:
     """Return the x-then-y transformer between two CRSs."""
     return Transformer.from_crs(source, target, always_xy=True)

@@ -8,7 +8,6 @@ from ..counting import Job, count_mosaic, default_paths, find_finished
 from ..errors import ColonyCountError
 from ..events import Caution, Progress, Report
 from ..results import Result
-from ..zones import MINIMUM_FROM
 from .plane import Placed, overlapping
 from .seams import join
 from .surveys import Survey, file_label
@@ -90,9 +89,9 @@ def _survey(group: list[Flight], placed: list[Placed], is_whole: bool, cautions:
     parts, at_edge = join(placed, lambda event: cautions.append(event.message))
     if not is_whole:
         cautions.append("A row of this site could not be counted, so the survey may be incomplete.")
-    if at_edge >= MINIMUM_FROM:
+    if at_edge:
         cautions.append("The count is a minimum: animals run up to a hole or the edge of the surveyed ground.")
-    is_minimum = bool(at_edge >= MINIMUM_FROM or not is_whole)
+    is_minimum = at_edge or not is_whole
     return Survey(group[0].site, group[0].date, details, parts, is_minimum, is_whole, list(dict.fromkeys(cautions)))
 
 

@@ -15,16 +15,17 @@ from ..grid import CELL
 from ..inference import Block, cell_bits
 from ..publishing import Written, publish_count
 from ..reader import inside
-from ..results import find_result
+from ..results import find_result, read_result
 from ..vectors import read_features
+from ..zones import MINIMUM_FROM
 from .plane import Placed, find_shift, footprint_of, overlap_m2, sum_over
 
 # Wider than the error left after the shift, so that a seam beside a group cuts none of it.
 _CLEARANCE_M = 2
 
 
-def join(flights: list[Placed], report: Report) -> tuple[list[Placed], float]:
-    """Return counts that do not overlap, and the animals beside the edge of all their ground."""
+def join(flights: list[Placed], report: Report) -> tuple[list[Placed], bool]:
+    """Return counts that do not overlap, and whether animals run up to the edge of all their ground."""
     flights = _aligned(flights, report)
     lost = [shapely.Polygon()] * len(flights)
     for later, flight in enumerate(flights):
@@ -34,14 +35,18 @@ def join(flights: list[Placed], report: Report) -> tuple[list[Placed], float]:
                     other, flight, other.footprint - lost[earlier], flight.footprint - lost[later]
                 )
                 lost[earlier], lost[later] = lost[earlier] | to_later, lost[later] | to_earlier
-    parts, at_edge = [], 0.0
+    parts, is_minimum = [], False
     for flight, given in zip(flights, lost, strict=True):
-        at_edge += sum_over([flight], np.array([flight.extent.buffer(1) - given.buffer(_CLEARANCE_M)])).at_edge[0]
-        if not given.intersection(flight.footprint).buffer(-0.01).area:
+        if given.is_empty:
+            is_minimum |= read_result(flight.counts_path).is_minimum
+        else:
+            own_edge = flight.extent.buffer(1) - given.buffer(_CLEARANCE_M)
+            is_minimum |= bool(sum_over([flight], np.array([own_edge])).at_edge[0] >= MINIMUM_FROM)
+        if given.is_empty or not given.intersection(flight.footprint).buffer(-0.01).area:
             parts.append(flight)
         elif (flight.footprint - given).buffer(-0.5).area:
             parts.append(_trimmed(flight, given))
-    return parts, at_edge
+    return parts, is_minimum
 
 
 def _aligned(flights: list[Placed], report: Report) -> list[Placed]:
