@@ -12,5 +12,6 @@ dependencies:
   - shapely
   - pyproj
   - pytorch-cpu
+  - torchvision
   - pytest
   - pip

@@ -23,7 +23,7 @@ from colonycount.core.grid import TILE
 from colonycount.core.model import SHIPPED, load_model
 from colonycount.core.simulate import TRANSFORM
 from colonycount.training.evaluation import Scored, chosen_areas, evaluate
-from colonycount.training.labels import Labelled, place_labels
+from colonycount.training.labels import LabelFiles, Labelled, place_labels
 from colonycount.training.metrics import by_level, interval, measure
 from colonycount.training.scenes import load_scene
 
@@ -69,7 +69,7 @@ DISTURBANCES = {
 def labelled_colonies(job: Job, leaving_out: list[str] | None = None) -> list[Labelled]:
     """Return the penguin colonies with their labels."""
     paths = [path for path in sorted(DATA.glob("penguins/*.tif")) if path.name not in (leaving_out or [])]
-    return place_labels([job.open(path) for path in paths], DATA / "penguins" / "labels.gpkg", None)
+    return place_labels([job.open(path) for path in paths], LabelFiles([DATA / "penguins" / "labels.gpkg"]))
 
 
 def score(job: Job, colonies: list[Labelled], split: str) -> Scored:
@@ -129,9 +129,11 @@ def disturbances_and_points(model: str, folder: Path) -> None:
     """Print how the total of the `val` tiles moves under each disturbance, and how well points are placed."""
     tiles, birds = [], []
     for colony in labelled_colonies(Job(load_model(model))):
-        scene = load_scene(colony.mosaic, colony.points, shapely.union_all(colony.areas_of("val")))
+        scene = load_scene(
+            colony.mosaic, np.pad(colony.points, ((0, 0), (0, 1))), shapely.union_all(colony.areas_of("val"))
+        )
         tiles += [Image.fromarray(pixels) for pixels in scene.tiles.values()]
-        birds += [scene.points_in(column * TILE, row * TILE, TILE) for row, column in scene.tiles]
+        birds += [scene.points_in(column * TILE, row * TILE, TILE)[:, :2] for row, column in scene.tiles]
     corners = np.column_stack(np.divmod(np.arange(len(tiles)), 12))[:, ::-1] * SLOT
 
     def count(change: Callable[[Image.Image], Image.Image], points: bool = False) -> tuple[np.ndarray, Path]:
@@ -208,7 +210,7 @@ def main() -> None:
         disturbances_and_points(options.model, Path(scratch))
         empty_ground(options.model, val, Path(scratch))
     if options.write_card:
-        errors = {"held-out tiles": asdict(measure(val.predicted, val.true)), "unseen colonies": unseen}
+        errors = {"held-out areas": asdict(measure(val.predicted, val.true)), "unseen colonies": unseen}
         path = SHIPPED / f"{options.model}.ccmodel"
         path.write_bytes(replace(model, card=replace(model.card, errors=errors)).to_bytes())
 

@@ -1,14 +1,13 @@
-"""Time the product as users call it, beside the paper's network in the same run: `make bench`.
+"""Time the product as users call it, beside the paper's networks in the same run: `make bench`.
 
 Name sections to run only those: `make bench BENCH="forms qgis"`.
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -17,93 +16,104 @@ import rasterio
 import shapely
 import torch
 from affine import Affine
+from distributed import LocalCluster
+from rasterio.windows import Window
+from timing import SIDE, colony, in_toolbox, paper_seconds, seconds_of, timed, write_copies
 
 import colonycount
 from colonycount.core.grid import TILE
-from colonycount.core.networks import DensityNetwork
-from colonycount.core.runtimes import cores
-from colonycount.core.simulate import CRS, TRANSFORM, simulate
-from colonycount.core.vectors import read_layer
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from support import DATA
+from colonycount.core.model import load_model
+from colonycount.core.runtimes import OnnxRuntime
+from colonycount.core.simulate import TRANSFORM, simulate
+from colonycount.core.video.network import VimocNet
+from colonycount.core.workers import cores
+from support.clips import swim, write_video
 from support.desktop import play
-from support.files import command, on_map, resized, write_raster, write_vector
-
-SIDE = 23
-# A child's peak memory starts at its parent's, so a small process stands between.
-MEASURE = (
-    "import resource, subprocess, sys, time; start = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
-
-
-def timed(*arguments: object, repeats: int = 1) -> tuple[float, float]:
-    """Return the median seconds and megabytes of a whole command."""
-    lines = [subprocess.check_output([sys.executable, "-c", MEASURE, *command(*arguments)]) for _ in range(repeats)]
-    seconds, peak = np.median([[float(word) for word in line.split()] for line in lines], axis=0)
-    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-@cache
-def paper_seconds() -> float:
-    """Return the time of the paper's bare forward pass on one tile, in float32 on all cores."""
-    network, tile, times = DensityNetwork("paper").eval(), torch.rand(1, 4, TILE, TILE), []
-    with torch.inference_mode():
-        for _ in range(8):
-            start = time.perf_counter()
-            cells = network.backbone(tile)[1]
-            network.segmentation(cells), network.density(cells)
-            times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
-
-
-@cache
-def colony() -> np.ndarray:
-    """Return 106 megapixels in which every tile is crowded: real ones if the data is here."""
-    path, tiles = DATA / "penguins" / "07e_0014.tif", []
-    if path.exists():
-        squares = read_layer(DATA / "penguins" / "labels.gpkg", "polygons")
-        crowded = (squares.fields["colony"].values == path.stem) & (squares.fields["count"].values > 300)
-        with rasterio.open(path) as dataset:
-            for square in squares.geometries[crowded]:
-                tiles.append(dataset.read([1, 2, 3], window=dataset.window(*square.bounds).round()))
-    tiles = tiles or [simulate(TILE, TILE, seed).rgb for seed in range(20)]
-    chosen = np.random.default_rng(0).integers(len(tiles), size=(SIDE, SIDE))
-    return np.block([[tiles[index] for index in row] for row in chosen])
+from support.files import on_map, resized, with_alpha, write_raster, write_vector
 
 
 @cache
 def plain(folder: Path) -> tuple[Path, float, float]:
     """Return the colony as tiled DEFLATE, and the seconds and megabytes of counting it."""
-    path = write_raster(folder / "plain.tif", colony(), compress="deflate")
+    path = write_raster(folder / "plain.tif", colony(), compress="deflate", num_threads="all_cpus")
     return path, *timed("count", path, "--out", folder, repeats=3)
 
 
 def headline(folder: Path) -> None:
-    """Compare the whole command with the paper's network."""
+    """Compare the whole command with the paper's network, and with its own two floors."""
     path, seconds, megabytes = plain(folder)
     print(f"Paper's network: {paper_seconds() * 1000:.0f} ms a tile on {cores()} cores")
     print(
         f"count, {SIDE**2} tiles: {seconds:.2f} s, {seconds / SIDE**2 * 1000:.1f} ms a tile, "
         f"{paper_seconds() * SIDE**2 / seconds:.0f} times faster, {megabytes:.0f} MB"
     )
-    start = time.perf_counter()
-    colonycount.count(path, out=folder)
-    print(f"From Python: {(time.perf_counter() - start) / seconds:.2f} of the command's time")
-    tile = write_raster(folder / "tile.tif", colony()[:, :TILE, :TILE], compress="deflate")
-    print(f"One tile: {timed('count', tile, '--out', folder, repeats=3)[0]:.2f} s")
+    side, runtime = SIDE * TILE, OnnxRuntime(load_model(), False)
+    block = with_alpha(colony()[:, : 4 * TILE, : 4 * TILE], np.ones((4 * TILE, 4 * TILE)))
+
+    def decode(top: int) -> None:
+        with rasterio.open(path) as dataset:
+            dataset.read(window=Window(0, top, side, min(512, side - top)))
+
+    with ThreadPoolExecutor(cores()) as pool:
+        decoding = seconds_of(lambda: list(pool.map(decode, range(0, side, 512))), 3)
+        network = seconds_of(lambda: list(pool.map(runtime.predict, [block] * 8)), 3) * SIDE**2 / (8 * 16)
+    print(
+        f"Floors, as shares of that: decoding alone {decoding / seconds:.2f}, the network alone {network / seconds:.2f}"
+    )
+
+
+def interfaces(folder: Path) -> None:
+    """Time small and large jobs from the shell, the toolbox and Python."""
+    path, side, rng = plain(folder)[0], SIDE * TILE, np.random.default_rng(0)
+    corners, turn = rng.uniform(0, side, (2, 50_000)), np.linspace(0, 2 * np.pi, 100_000, endpoint=False)
+    radius = side * (0.4 + 0.05 * np.sin(300 * turn))
+    wiggly = shapely.Polygon(side / 2 + (radius * np.array([np.cos(turn), np.sin(turn)])).T)
+    many, one = (
+        write_vector(folder / f"{name}.gpkg", on_map(shapes), geometry_type="Polygon")
+        for name, shapes in (("many", shapely.box(*corners, *corners + 30)), ("one", np.array([wiggly])))
+    )
+    giga = write_copies(folder / "giga.tif", 5 * side, 2 * side, (np.indices((5, 2)).reshape(2, -1).T * side).tolist())
+    jobs = {
+        "One tile": (write_raster(folder / "tile.tif", colony()[:, :TILE, :TILE], compress="deflate"), None, False),
+        "0.1 gigapixel": (path, None, False),
+        "  with 50,000 zones": (path, many, False),
+        "  with one zone of 100,000 vertices": (path, one, False),
+        "  with points": (path, None, True),
+        "1 gigapixel": (giga, None, False),
+    }
+    for name, (mosaic, zones, points) in jobs.items():
+        shell = timed("count", mosaic, *["--zones", zones] * bool(zones), *["--points"] * points, "--out", folder)
+        toolbox = in_toolbox("count", INPUT=mosaic, ZONES=zones, POINTS=points)
+        python = seconds_of(lambda job=(mosaic, zones), points=points: colonycount.count(*job, folder, points=points))
+        _show_three(name, shell, toolbox, python)
+    giga.unlink()
+    (small := folder / "small").mkdir()
+    paths = [
+        write_raster(
+            small / f"{number}.tif",
+            colony()[:, top : top + 2 * TILE, left : left + 2 * TILE],
+            compress="deflate",
+            transform=Affine.translation(200 * number, 0) @ TRANSFORM,
+        )
+        for number, (top, left) in enumerate(rng.integers(SIDE - 1, size=(200, 2)) * TILE)
+    ]
+    python = seconds_of(lambda: [colonycount.count(path, out=folder / "python") for path in paths])
+    shell = timed("count", *paths, "--out", folder / "shell")
+    _show_three("200 mosaics of 4 tiles", shell, in_toolbox("countfolder", INPUT=small), python)
+
+
+def _show_three(name: str, shell: tuple[float, float], toolbox: float, python: float) -> None:
+    print(f"{name}: shell {shell[0]:.2f} s in {shell[1]:.0f} MB, toolbox {toolbox:.2f} s, Python {python:.2f} s")
 
 
 def forms(folder: Path) -> None:
-    """Compare other forms of the same ground, and other options, with plain tiled DEFLATE."""
-    path, baseline, _ = plain(folder)
-    rgb, half = colony(), colony()[:, : 8 * TILE, : 8 * TILE]
+    """Compare other forms of the same ground with plain tiled DEFLATE."""
+    baseline = plain(folder)[1]
+    rgb = colony()
 
-    def show(name: str, *arguments: object, tiles: int = SIDE**2) -> None:
+    def show(name: str, *arguments: object) -> None:
         seconds, megabytes = timed("count", *arguments, "--out", folder)
-        print(f"{name}: {seconds / tiles / (baseline / SIDE**2):.2f} of plain's time a tile, {megabytes:.0f} MB")
+        print(f"{name}: {seconds / baseline:.2f} of plain's time, {megabytes:.0f} MB")
 
     show("Striped", write_raster(folder / "form.tif", rgb, compress="deflate", tiled=False))
     show("JPEG", write_raster(folder / "form.tif", rgb, compress="jpeg", photometric="ycbcr"))
@@ -129,35 +139,70 @@ def forms(folder: Path) -> None:
             folder / "form.tif", resized(rgb, 2.2, 1)[0], compress="deflate", crs="EPSG:4326", transform=degrees
         ),
     )
-    show("With --points", path, "--points")
-    corners = np.random.default_rng(0).uniform(0, SIDE * TILE, (2, 50_000))
-    show(
-        "With 50,000 zones",
-        path,
-        "--zones",
-        write_vector(folder / "zones.gpkg", on_map(shapely.box(*corners, *corners + 30))),
-    )
-    fine, transform = resized(half, 4, 4)
-    same = timed("count", write_raster(folder / "form.tif", half, compress="deflate"), "--out", folder)[0]
-    for overviews in ((), (2, 4)):
-        write_raster(
-            folder / "form.tif", fine, compress="jpeg", photometric="ycbcr", transform=transform, overviews=overviews
-        )
-        seconds, megabytes = timed("count", folder / "form.tif", "--out", folder)
-        print(f"3 cm JPEG, overviews {overviews}: {seconds / same:.2f} of the same ground at 12 cm, {megabytes:.0f} MB")
+
+
+def fine(folder: Path) -> None:
+    """Compare 2 cm imagery with the same ground at 12 cm, both as JPEG."""
+    ground, jpeg = colony()[:, : 10 * TILE, : 10 * TILE], {"compress": "jpeg", "photometric": "ycbcr"}
+    same = timed("count", write_raster(folder / "form.tif", ground, **jpeg), "--out", folder, repeats=3)[0]
+    pixels, transform = resized(ground, 6, 6)
+    path = write_raster(folder / "form.tif", pixels, transform=transform, **jpeg)
+    for overviews in ([], [2, 4, 8, 16]):
+        if overviews:
+            with rasterio.open(path, "r+") as dataset:
+                dataset.build_overviews(overviews, rasterio.enums.Resampling.average)
+        seconds, megabytes = timed("count", path, "--out", folder, repeats=3 if overviews else 1)
+        print(f"2 cm, overviews {overviews}: {seconds / same:.2f} of the same ground at 12 cm, {megabytes:.0f} MB")
 
 
 def sparse(folder: Path) -> None:
-    """Count 60,000 pixels square, of which one part is imaged."""
-    profile = {"width": 60_000, "height": 60_000, "count": 3, "dtype": "uint8", "crs": CRS, "transform": TRANSFORM}
-    with rasterio.open(
-        folder / "sparse.tif", "w", tiled=True, sparse_ok=True, compress="deflate", **profile
-    ) as dataset:
-        dataset.write(colony(), window=rasterio.windows.Window(20_000, 30_000, *colony().shape[1:]))
-    seconds, megabytes = timed("count", folder / "sparse.tif", "--out", folder)
+    """Count 60,000 pixels square of which one part is imaged, and ground that is nearly all bare."""
+    path = write_copies(folder / "form.tif", 60_000, 60_000, [(20_000, 30_000)])
+    seconds, megabytes = timed("count", path, "--out", folder)
+    print(f"Sparse 60,000 × 60,000: {seconds / plain(folder)[1]:.2f} of the imaged part's time, {megabytes:.0f} MB")
+    bare = np.tile(simulate(TILE, TILE).rgb[:, :32], (1, SIDE * TILE // 32, SIDE))
+    bare[:, : 4 * TILE, : 4 * TILE] = colony()[:, : 4 * TILE, : 4 * TILE]
+    seconds = timed("count", write_raster(path, bare, compress="jpeg", photometric="ycbcr"), "--out", folder)[0]
+    print(f"97% bare ground, as JPEG: {paper_seconds() * SIDE**2 / seconds:.0f} times the paper's speed")
+
+
+def cluster(folder: Path) -> None:
+    """Compare a local cluster of one process a core with a plain run."""
+    path, baseline, _ = plain(folder)
+    with LocalCluster(n_workers=cores(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers:
+        seconds = timed("count", path, "--scheduler", workers.scheduler_address, "--out", folder, repeats=3)[0]
+    print(f"Through a local cluster: {seconds / baseline:.2f} of a plain run's time")
+
+
+def training(folder: Path) -> None:
+    """Time a step of fine-tuning, and how well `--minutes` is kept."""
+    scene = simulate(1344, 896)
+    mosaic = scene.save(folder / "lesson.tif")
+    labels = write_vector(folder / "lesson.gpkg", on_map(shapely.points(scene.birds)), geometry_type="Point")
+    lesson = ("train", mosaic, "--labels", labels, "--whole-images", "--out", folder / "m.ccmodel")
+    one, many = (timed(*lesson, "--steps", steps)[0] for steps in (1, 201))
+    toolbox = in_toolbox("train", INPUTS=[mosaic], LABEL_FILE=labels, WHOLE_IMAGES=True, MINUTES=0.25)
+    print(f"A training step: {(many - one) * 5:.0f} ms, after {one:.1f} s; 15 s in the toolbox took {toolbox:.1f} s")
+
+
+def video(folder: Path) -> None:
+    """Compare `video count` with the paper size's bare network, and a short clip's memory with a long one's."""
+    network, frame, flow = VimocNet("paper").eval(), torch.rand(1, 3, 360, 640) * 255, torch.zeros(1, 2, 360, 640)
+    with torch.inference_mode():
+        before = network.encode(frame)
+        paper = seconds_of(lambda: network(before, network.encode(frame), flow), 3)
+    clip = write_video(folder / "clip.mp4", swim([8] * 50, (640, 360))[0] * 20)
+    seconds, megabytes = timed("video", "count", clip, "--out", folder)
+    stations = write_vector(folder / "stations.gpkg", [shapely.Point(0, 0)], geometry_type="Point", video=[clip.name])
+    toolbox = in_toolbox("video", STATIONS=stations, FIELD="video")
     print(
-        f"Sparse 60,000 × 60,000: {seconds / plain(folder)[1]:.2f} of the imaged part's time alone, {megabytes:.0f} MB"
+        f"Video, 640 × 360: {1000 / seconds:.0f} frames a second, {paper * 1000 / seconds:.0f} times the paper size's "
+        f"{1 / paper:.2f}, {megabytes:.0f} MB; the toolbox {1000 / toolbox:.0f} a second"
     )
+    frames = swim([8] * 50, (1920, 1080))[0]
+    for copies in (4, 24):
+        seconds, megabytes = timed("video", "count", write_video(clip, frames * copies), "--out", folder)
+        print(f"Video, 1080p, {50 * copies} frames: {50 * copies / seconds:.0f} a second, {megabytes:.0f} MB")
 
 
 def season(folder: Path) -> None:
@@ -190,7 +235,7 @@ def qgis(folder: Path) -> None:
     """Time the plugin's loading, the button and the toolbox in QGIS desktop."""
     small = write_raster(folder / "small.tif", colony()[:, : 2 * TILE, : 2 * TILE], compress="deflate")
     for path, seconds in ((small, timed("count", small, "--out", folder, repeats=3)[0]), plain(folder)[:2]):
-        (place := folder / path.stem).mkdir()
+        (place := folder / f"qgis_{path.stem}").mkdir()
         facts = play("timings", place, sys.executable, mosaic=path)
         print(
             f"{path.name}: the command {seconds:.2f} s; the button {facts['button'] - seconds:+.2f} s, "
@@ -201,7 +246,10 @@ def qgis(folder: Path) -> None:
 
 if __name__ == "__main__":
     os.environ["PROJ_NETWORK"] = "OFF"
-    sections = {section.__name__: section for section in (headline, forms, sparse, season, qgis)}
+    sections = {
+        section.__name__: section
+        for section in (headline, interfaces, forms, fine, sparse, cluster, training, video, season, qgis)
+    }
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or sections:
             sections[name](Path(scratch))

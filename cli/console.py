@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ..core.events import Caution, Progress
@@ -32,6 +33,8 @@ class Console:
         """Show progress or a warning."""
         if isinstance(event, Caution):
             self._emit("warning", f"Warning: {event.message}", {"message": event.message})
+        elif event.held_out_mae is not None:
+            self._emit("progress", f"{event.fraction:4.0%} {event.message}", asdict(event))
         elif not self.as_json and sys.stderr.isatty():
             self._draw_bar(event)
         elif time.monotonic() - self._last_shown > (_JSON_EVERY_SECONDS if self.as_json else _LOG_EVERY_SECONDS) or (

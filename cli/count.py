@@ -1,5 +1,6 @@
 """`colonycount count`."""
 
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..core.errors import ColonyCountError
-from ..core.events import Caution, part_of
+from ..core.events import Caution, Report
 from . import options
 from .console import Console
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     "--density-file", type=options.FILE, metavar="FILE.tif", help="Name of the raster, in place of the usual one."
 )
 @options.counts_file
+@options.scheduler
 @options.as_json
 @click.pass_obj
 def command(
@@ -61,27 +63,31 @@ def command(
     from ..core.model import load_model
     from ..core.summary import write_summary
     from ..core.vectors import read_polygons
+    from ..core.workers import side_by_side
 
     layers = [read_polygons(settings.pop(name)) for name in ("zones", "exclude", "within")]
     job = Job(load_model(model), *layers, **settings)
     unique = list({path.resolve(): path for path in mosaics}.values())
     if len(unique) < len(mosaics):
         console(Caution("A mosaic was named more than once, and is counted once."))
+
+    def count(path: Path, report: Report) -> tuple["Result", bool]:
+        if skip_finished and (earlier := find_finished(path, job, out)):
+            return earlier, True
+        density_path, counts_path = default_paths(path, out)
+        return count_mosaic(path, job, density_file or density_path, counts_file or counts_path, report), False
+
     results, failures = [], []
-    for index, path in enumerate(unique):
-        try:
-            density_path, counts_path = default_paths(path, out)
-            earlier = find_finished(path, job, out) if skip_finished else None
-            report = part_of(console, index, len(unique))
-            result = earlier or count_mosaic(
-                path, job, density_file or density_path, counts_file or counts_path, report
-            )
-        except ColonyCountError as error:
-            console.error(str(error), input=str(path.absolute()))
-            failures.append((path, str(error)))
-        else:
-            show(console, result, reused=bool(earlier))
-            results.append(result)
+    # Mosaics of one name take turns, so that their results are numbered in the order given.
+    in_turn = len({path.stem for path in unique}) < len(unique)
+    with closing(side_by_side(count, unique, console, in_turn)) as answers:
+        for path, answer in zip(unique, answers, strict=True):
+            if isinstance(answer, ColonyCountError):
+                console.error(str(answer), input=str(path.absolute()))
+                failures.append((path, str(answer)))
+            else:
+                show(console, *answer)
+                results.append(answer[0])
     if len(results) > 1:
         from ..core.season.plane import overlapping
 
@@ -105,6 +111,8 @@ def show(console: Console, result: "Result", reused: bool = False) -> None:
         + (" (a minimum)" if result.is_minimum else "")
         + (", unchanged since it was counted" if reused else "")
     ]
+    if result.classes:
+        lines.append(", ".join(f"{name}: {abundance:,.0f}" for name, abundance in result.classes.items()))
     if result.inside_zones is not None:
         lines.append(f"{result.inside_zones:,.0f} inside the zones, {result.outside_zones:,.0f} outside")
     lines += [f"Density: {result.density_path}", f"Counts:  {result.counts_path}"]

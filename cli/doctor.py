@@ -26,7 +26,8 @@ def command(console: Console, gpu: bool) -> None:
     # Importing the whole of counting shows up a library that is missing or blocked.
     from ..core import counting  # noqa: F401
     from ..core.model import load_model
-    from ..core.runtimes import OnnxRuntime, cores, require_torch
+    from ..core.runtimes import OnnxRuntime, require
+    from ..core.workers import cores
 
     OnnxRuntime(load_model(), points=False).predict(np.zeros((4, 32, 32), np.uint8))
     facts = {
@@ -39,9 +40,10 @@ def command(console: Console, gpu: bool) -> None:
         "pyogrio": f"{pyogrio.__version__} (GDAL {pyogrio.__gdal_version_string__})",
         "proj": pyproj.proj_version_str,
         "torch": importlib.util.find_spec("torch") is not None,
+        "video": all(map(importlib.util.find_spec, ("av", "cv2"))),
     }
     if gpu:
-        require_torch("A GPU")
+        require("A GPU", "torch")
         from ..core.gpu import prove
 
         facts["gpu"] = prove("mps" if sys.platform == "darwin" else "cuda")

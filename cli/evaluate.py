@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 @click.command("evaluate")
 @options.images
-@options.labels
-@options.labelled_areas
+@options.label_files
 @click.option("--split", help="Which areas to score, or `all`.  [default: val if there is one, else all]")
 @options.model
 @options.pixel_size
+@options.crs
 @options.device
 @options.out_folder
 @options.as_json
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 def command(
     console: Console,
     images: tuple[Path, ...],
-    labels: str,
-    labelled_areas: str | None,
     split: str | None,
     model: str,
     out: Path,
@@ -44,16 +42,26 @@ def command(
     from ..core.pictures import scatter
     from ..core.summary import write_csv
     from ..training.evaluation import chosen_areas, evaluate
-    from ..training.labels import place_labels
+    from ..training.labels import NOMINAL_PIXEL_M, LabelFiles, pictures_in, place_labels
     from ..training.metrics import by_level, interval, measure
 
-    job = Job(load_model(model), **settings)
-    labelled = place_labels([job.open(path) for path in images], labels, labelled_areas)
+    files, loaded = options.gather(LabelFiles, settings), load_model(model)
+    if loaded.card.shrink:
+        settings["pixel_size"] = settings["pixel_size"] or NOMINAL_PIXEL_M
+    job = Job(loaded, **settings)
+    labelled = place_labels([job.open(path) for path in pictures_in(images)], files, console)
     with staging(out) as hidden:
         scored = evaluate(labelled, chosen_areas(labelled, split, console), job, console)
         overall, levels = measure(scored.predicted, scored.true), by_level(scored.predicted, scored.true)
         names = ("evaluation.csv", "evaluation.png")
-        columns = {name: values.tolist() for name, values in asdict(scored).items()}
+        columns = {name: getattr(scored, name).tolist() for name in ("image", "true", "predicted")}
+        classes = {
+            name: measure(predicted, true)
+            for name, predicted, true in zip(
+                loaded.card.classes, scored.predicted_classes.T, scored.true_classes.T, strict=False
+            )
+            if scored.true_classes.any()
+        }
         write_csv(
             hidden / names[0],
             list(columns),
@@ -62,8 +70,8 @@ def command(
         title = f"{job.model.card.name}: MAE {overall.mae:.1f}, RMSE {overall.rmse:.1f} over {overall.areas} areas"
         scatter(scored.true, scored.predicted, "Labelled animals", "Model's count", title).save(hidden / names[1])
         table, plot = publish([hidden / name for name in names], [out.absolute() / name for name in names])
-    lines = [f"{'Animals an area':16}{'Areas':>6}{'Labelled':>10}{'Counted':>10}{'MAE':>8}{'RMSE':>8}{'Total':>9}"]
-    lines += [_row(name, errors) for name, errors in (levels | {"all": overall}).items()]
+    rows = levels | {"all": overall} | {f"- {name}": errors for name, errors in classes.items()}
+    lines = error_table("Animals an area", "Areas", rows)
     low, high = interval(lambda rows: measure(scored.predicted[rows], scored.true[rows]).mae, overall.areas)
     lines.append(f"95% interval of the MAE: {low:.1f} to {high:.1f}")
     console.result(
@@ -71,6 +79,7 @@ def command(
         asdict(overall)
         | {
             "levels": {name: asdict(errors) for name, errors in levels.items()},
+            "classes": {name: asdict(errors) for name, errors in classes.items()},
             "mae_interval": (low, high),
             "table_path": table,
             "plot_path": plot,
@@ -78,7 +87,11 @@ def command(
     )
 
 
-def _row(name: str, errors: "Errors") -> str:
-    total = "" if errors.total_error_pct is None else f"{errors.total_error_pct:+.1f}%"
-    counts = f"{errors.areas:6}{errors.true:10,.0f}{errors.predicted:10,.0f}"
-    return f"{name:16}{counts}{errors.mae:8.1f}{errors.rmse:8.1f}{total:>9}"
+def error_table(title: str, unit: str, rows: dict[str, "Errors"]) -> list[str]:
+    """Return the lines of a table of errors."""
+    lines = [f"{title:16}{unit:>6}{'Labelled':>10}{'Counted':>10}{'MAE':>8}{'RMSE':>8}{'Total':>9}"]
+    for name, errors in rows.items():
+        total = "" if errors.total_error_pct is None else f"{errors.total_error_pct:+.1f}%"
+        counts = f"{errors.areas:6}{errors.true:10,.0f}{errors.predicted:10,.0f}"
+        lines.append(f"{name:16}{counts}{errors.mae:8.2f}{errors.rmse:8.2f}{total:>9}")
+    return lines

@@ -20,12 +20,12 @@ def command(console: Console, path: Path, model: str, pixel_size: float | None, 
     """Describe a mosaic, and anything that would stop or weaken a count."""
     from pyproj import CRS
 
+    from ..core.counting import Job
     from ..core.ground import format_length
     from ..core.model import load_model
-    from ..core.mosaic import open_mosaic
 
-    card = load_model(model).card
-    mosaic = open_mosaic(path, card.pixel_size_m, pixel_size, crs)
+    job = Job(load_model(model), pixel_size=pixel_size, crs=crs)
+    card, mosaic = job.model.card, job.open(path)
     for caution in mosaic.cautions:
         console(Caution(caution))
     grid, bands = mosaic.grid, mosaic.bands
@@ -37,7 +37,7 @@ def command(console: Console, path: Path, model: str, pixel_size: float | None, 
         "Size": f"{columns:,} × {rows:,} pixels, {extent_m2 / 10_000:,.2f} ha; tiles to count: {tiles:,}",
         "CRS": crs_name or "none",
         "Pixel": " × ".join(map(format_length, mosaic.pixel_m)) + " on the ground",
-        "Model": f"{card.name} reads {format_length(card.pixel_size_m)}, so the mosaic is "
+        "Model": f"{card.name} reads {format_length(mosaic.working_pixel_m)}, so the mosaic is "
         + ("resampled" if resampled else "counted as it is")
         + ("" if mosaic.overview is None else " from an overview"),
         "Bands": f"red, green and blue are {', '.join(map(str, bands.rgb))}; white is {bands.white:g}",
@@ -51,7 +51,7 @@ def command(console: Console, path: Path, model: str, pixel_size: float | None, 
             "height": rows,
             "crs": crs_name,
             "pixel_size_m": mosaic.pixel_m,
-            "model_pixel_size_m": card.pixel_size_m,
+            "model_pixel_size_m": mosaic.working_pixel_m,
             "resampled": resampled,
             "tiles": tiles,
             "extent_m2": extent_m2,

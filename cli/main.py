@@ -21,8 +21,11 @@ _COMMANDS = (
     "survey",
     "compare",
     "report",
+    "import-labels",
+    "suggest",
     "train",
     "evaluate",
+    "video",
     "doctor",
     "demo",
 )
@@ -35,13 +38,15 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f".{cmd_name}", __package__).command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        return importlib.import_module(f".{cmd_name.replace('-', '_')}", __package__).command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="Colony Count")
 def commands() -> None:
-    """Count animals in aerial mosaics."""
+    """Count animals in aerial mosaics and in video."""
 
 
 def main() -> None:
@@ -61,6 +66,9 @@ def main() -> None:
         status = error.exit_code
     except ColonyCountError as error:
         console.error(str(error))
+        status = 1
+    except MemoryError:
+        console.error("The computer ran out of memory. Close other programs, or count with --block-tiles 2.")
         status = 1
     except click.Abort:
         console.error("Stopped before the end. Nothing half made was kept.")

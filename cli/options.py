@@ -1,13 +1,19 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 FILE = click.Path(path_type=Path, readable=False)
+POSITIVE = click.FloatRange(0, 1e6, min_open=True)
+Settings = TypeVar("Settings")
 
 
-def _metres(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+def metres(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    """Read a length with its unit."""
     from ..core.ground import parse_length
 
     try:
@@ -21,20 +27,52 @@ model = click.option(
     "--model", default="penguins", metavar="NAME|FILE", show_default=True, help="The model to count with."
 )
 pixel_size = click.option(
-    "--pixel-size", callback=_metres, metavar="2cm", help="True pixel size of images without georeferencing."
+    "--pixel-size", callback=metres, metavar="2cm", help="True pixel size of images without georeferencing."
 )
 crs = click.option("--crs", metavar="EPSG:32721", help="The mosaic's CRS, where the file has none or a wrong one.")
 device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda", "mps"]), default="auto", show_default=True)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers do the counting.")
 out_folder = click.option(
     "--out", type=FILE, default=".", metavar="DIR", help="Folder for the results.  [default: here]"
 )
+layer_file = click.option("--out", required=True, type=FILE, metavar="FILE.gpkg", help="The GeoPackage to write.")
 counts_file = click.option(
     "--counts-file", type=FILE, metavar="FILE.gpkg", help="Name of the GeoPackage, in place of the usual one."
 )
 images = click.argument("images", nargs=-1, required=True, type=FILE, metavar="IMAGE...")
-labels = click.option("--labels", required=True, metavar="VECTOR", help="A point on each animal.")
-labelled_areas = click.option(
-    "--labelled-areas",
-    metavar="VECTOR",
-    help="Polygons inside which every animal is labelled; a `split` field is honoured.",
+class_field = click.option(
+    "--class-field", metavar="NAME|none", help="The labels' field of classes.  [default: class, label or category]"
 )
+
+
+def _together(*options: Callable) -> Callable:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+label_files = _together(
+    click.option(
+        "--labels", required=True, multiple=True, metavar="FILE", help="A point or box on each animal. May be repeated."
+    ),
+    click.option(
+        "--labelled-areas",
+        metavar="VECTOR",
+        help="Polygons inside which every animal is labelled; a `split` field is honoured.",
+    ),
+    click.option("--whole-images", is_flag=True, help="Every animal on each labelled image has a label."),
+    class_field,
+)
+sitting = _together(
+    click.option("--minutes", type=POSITIVE, help="Time for the whole command.  [default: 5]"),
+    click.option("--steps", type=click.IntRange(1), help="End after so many steps, which makes a run repeatable."),
+    click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True),
+    click.option("--finish", is_flag=True, help="Write the best model of a run that was stopped, and train no more."),
+    click.option("--credit", default="", help="Whose data it learns from, for its card."),
+    click.option("--limits", default="", help="Where it should not be trusted, for its card."),
+    device,
+    click.option("--out", required=True, type=FILE, metavar="MODEL", help="The model's file."),
+)
+
+
+def gather(kind: type[Settings], values: dict[str, Any], **more: Any) -> Settings:
+    """Take from a command's values those that are fields of a dataclass, and return it."""
+    return kind(**{name: values.pop(name) for name in kind.__annotations__ if name in values}, **more)

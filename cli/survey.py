@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @options.model
 @options.crs
 @options.device
+@options.scheduler
 @options.as_json
 @click.pass_obj
 def command(

@@ -3,18 +3,21 @@
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..core.events import Caution
 from . import options
 from .console import Console
+
+if TYPE_CHECKING:
+    from ..core.model import Card
 
 
 @click.command("train")
 @options.images
-@options.labels
-@options.labelled_areas
+@options.label_files
 @click.option(
     "--empty", multiple=True, type=options.FILE, metavar="IMAGE|DIR", help="Pictures with no animals. May be repeated."
 )
@@ -26,30 +29,59 @@ from .console import Console
 )
 @click.option("--network", type=click.Choice(["compact", "paper"]), help="[default: that of --from]")
 @click.option("--imagenet", metavar="FILE|HUB-NAME", help="VGG-19's weights for the paper network.")
-@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Time for the whole command.  [default: 10]")
-@click.option("--steps", type=click.IntRange(1), help="End after so many steps, which makes a run repeatable.")
-@click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 @click.option("--train-on-val", is_flag=True, help="Learn from the held-out ground too; the model is then not scored.")
 @click.option("--animal", help="What the model counts, for its card.")
-@click.option("--credit", default="", help="Whose data it learns from, for its card.")
 @options.pixel_size
-@options.device
-@click.option("--out", required=True, type=options.FILE, metavar="MODEL", help="The model's file.")
+@options.crs
+@click.option(
+    "--working-pixel-size",
+    callback=options.metres,
+    metavar="8cm",
+    help="The pixel size that the model reads.  [default: from the animals' size and spacing]",
+)
+@options.sitting
 @options.as_json
 @click.pass_obj
-def command(console: Console, out: Path, **settings: Any) -> None:
-    """Train a model on points.
+def command(console: Console, **values: Any) -> None:
+    """Train a model on points or boxes. An IMAGE may be a folder of photographs.
 
-    A run that is stopped resumes from its checkpoint when the command is repeated.
+    A run that is stopped resumes when the command is repeated; with --finish, its best model is written instead.
     """
     began = time.monotonic()
-    from ..core.runtimes import require_torch
+    from ..core.runtimes import require
 
-    require_torch("Training")
+    require("Training", "torch")
+    from ..core.ground import format_length
+    from ..training.labels import LabelFiles
+    from ..training.sitting import Sitting
     from ..training.train import Lesson, train
 
-    card = train(Lesson(**settings), out, console, began).card
-    text = f"Trained for {card.training['steps']:,} steps on {card.training['animals']:,} animals: {out}"
-    for ground, errors in card.errors.items():
-        text += f"\n  On {errors['areas']} {ground}: MAE {errors['mae']:.1f}, RMSE {errors['rmse']:.1f}"
-    console.result(text, {"model_path": out.absolute(), "card": asdict(card)})
+    sitting, files = options.gather(Sitting, values, began=began), options.gather(LabelFiles, values)
+    card = train(Lesson(files=files, **values), sitting, console).card
+    scale = f"1/{card.shrink:.2g} of full size" if card.shrink else f"{format_length(card.pixel_size_m)} a pixel"
+    show_model(console, card, sitting.out, f"at {scale}")
+
+
+def show_model(console: Console, card: "Card", path: Path, scale: str) -> None:
+    """Show how a new model does on held-out data, beside the one that it started from."""
+    training, after = card.training, next(iter(card.errors.values()), None)
+    lines = [f"Trained for {training['steps']:,} steps on {training['animals']:,} animals, {scale}: {path}"]
+    before = training["before"]
+    if before:
+        lines.append(_describe(f"Before, {training['started_from']['name']}", before))
+    lines += [_describe(f"After, on {ground}", errors) for ground, errors in card.errors.items()]
+    is_worse = bool(before and after and after["mae"] > before["mae"])
+    if is_worse:
+        console(
+            Caution(
+                f"The new model is worse than {training['started_from']['name']} on the held-out data. "
+                "Keep the old one, or label more and train again."
+            )
+        )
+    fields = {"model_path": path.absolute(), "before": before, "after": after, "is_worse": is_worse}
+    console.result("\n  ".join(lines), fields | {"card": asdict(card)})
+
+
+def _describe(title: str, errors: dict[str, Any]) -> str:
+    counts = f"{errors['predicted']:,.0f} counted of {errors['true']:,.0f}"
+    return f"{title}: {counts}; MAE {errors['mae']:.2f} and RMSE {errors['rmse']:.2f} over {errors['areas']}"

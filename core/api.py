@@ -24,6 +24,7 @@ def count(
     device: Device = "auto",
     block_tiles: int | None = None,
     points: bool = False,
+    scheduler: str | None = None,
     report: Report = ignore,
 ) -> Result:
     """Count the animals in a mosaic, and write its density raster and GeoPackage.
@@ -40,6 +41,7 @@ def count(
         device: Where the network runs.
         block_tiles: Tiles along the side of a block. It changes speed and memory, never the result.
         points: Whether to add an `animals` layer with a position for each.
+        scheduler: The address of a Dask scheduler whose workers count the blocks.
         report: Called with each `Progress` and `Caution`.
 
     Raises:
@@ -53,5 +55,6 @@ def count(
         device=device,
         block_tiles=block_tiles,
         points=points,
+        scheduler=scheduler,
     )
     return count_mosaic(Path(mosaic), job, *default_paths(Path(mosaic), Path(out)), report)

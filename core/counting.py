@@ -2,9 +2,9 @@
 
 import hashlib
 import json
+import math
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,23 @@ import numpy as np
 import shapely
 
 from .. import __version__
+from .cluster import Cluster
 from .density import DensityWriter
+from .errors import MosaicError
 from .events import Caution, Progress, Report
 from .grid import Grid
 from .inference import count_blocks
 from .model import Model
-from .mosaic import Mosaic, gdal_settings, open_mosaic, reading
+from .mosaic import Mosaic, Shrink, gdal_settings, open_mosaic, reading
+from .outputs import now
 from .publishing import Written, publish_count
 from .reader import Limits, Reader
+from .resample import one_blas_thread
 from .results import Result, find_result
-from .runtimes import Device, choose_runtime
+from .runtimes import Device, Runtime, choose_runtime
 from .vectors import Layer
 
-_BLOCK_TILES = {"compact": 4, "paper": 1}
+_BLOCK_TILES = {"compact": 6, "paper": 1}
 _NETWORK_SHARE = 0.95
 
 
@@ -42,6 +46,7 @@ class Job:
         device: Where the network runs.
         block_tiles: Tiles along the side of a block. It changes speed and memory, never the result.
         points: Whether to give each animal a position.
+        scheduler: The address of a Dask scheduler whose workers count the blocks.
     """
 
     model: Model
@@ -54,10 +59,18 @@ class Job:
     device: Device = "auto"
     block_tiles: int | None = None
     points: bool = False
+    scheduler: str | None = None
 
     def open(self, path: Path) -> Mosaic:
         """Check a mosaic against this job's model."""
-        return open_mosaic(path, self.model.card.pixel_size_m, self.pixel_size, self.crs)
+        card = self.model.card
+        mosaic = open_mosaic(path, Shrink(card.shrink) if card.shrink else card.pixel_size_m, self.pixel_size, self.crs)
+        if card.shrink and mosaic.grid.crs:
+            raise MosaicError(
+                f"{card.name} learned from photographs of unknown scale, so it cannot tell how large its animals "
+                f"are in {path}. Train it again with --pixel-size."
+            )
+        return mosaic
 
     def limits(self, grid: Grid) -> Limits:
         """Return the polygons that narrow the surveyed ground of this grid."""
@@ -98,17 +111,34 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Writt
         cautions.append(f"None of the polygons to exclude lies on {mosaic.path.name}, so nothing is excluded.")
     for caution in mosaic.cautions:
         report(Caution(caution))
-    runtime = choose_runtime(job.model, job.device, int(np.prod(mosaic.grid.tile_shape)), job.points, report)
-    blocks = count_blocks(reader, runtime, card.halo, job.block_tiles or _BLOCK_TILES.get(card.network, 1))
-    candidates = []
+    tiles = int(np.prod(mosaic.grid.tile_shape))
+    engine: Runtime | Cluster
+    if job.scheduler:
+        engine = Cluster(job.scheduler, job.model, job.device, job.points)
+        blocks = engine.count_blocks(reader, job.block_tiles or _BLOCK_TILES[card.network], report)
+    else:
+        engine = choose_runtime(job.model, job.device, tiles, job.points)
+        # Large blocks waste less on halos, but every worker needs several if all are to finish together.
+        evenly = max(math.isqrt(tiles // (2 * engine.workers)), 2)
+        blocks = count_blocks(reader, engine, card.halo, job.block_tiles or min(_BLOCK_TILES[card.network], evenly))
+    candidates, told = [], set[str]()
     report(Progress(f"Counting {mosaic.path.name}", 0))
-    with gdal_settings(), closing(reader), closing(blocks), closing(DensityWriter(path, mosaic.grid)) as writer:
+    with (
+        gdal_settings(),
+        one_blas_thread(),
+        closing(reader),
+        closing(blocks),
+        closing(DensityWriter(path, mosaic.grid, card.class_fields)) as writer,
+    ):
         for fraction, block in blocks:
             if block:
                 writer.write(block)
                 candidates += [block.candidates] if block.candidates else []
+            for caution in set(engine.cautions) - told:
+                report(Caution(caution))
+                told.add(caution)
             report(Progress(f"Counting {mosaic.path.name}", fraction * _NETWORK_SHARE))
-        writer.finish(_provenance(mosaic, job) | {"device": runtime.device, "warnings": cautions})
+        writer.finish(_provenance(mosaic, job) | {"device": engine.device, "warnings": cautions})
     return writer, candidates if job.points else None
 
 
@@ -122,11 +152,12 @@ def _provenance(mosaic: Mosaic, job: Job) -> dict[str, Any]:
     options |= {name: layer.source for name in ("zones", "exclude", "within") if (layer := getattr(job, name))}
     return {
         "version": __version__,
-        "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "date": now(),
         "input": str(mosaic.path.absolute()),
         "input_pixel_m": max(mosaic.pixel_m),
         "model": job.model.card.name,
-        "model_pixel_m": job.model.card.pixel_size_m,
+        "model_pixel_m": mosaic.working_pixel_m,
+        "model_classes": job.model.card.classes,
         "model_sha256": job.model.sha256,
         "model_errors": job.model.card.errors,
         "options": options,

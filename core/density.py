@@ -7,7 +7,7 @@ boundary share such a cell by surveyed area, from the raster alone.
 import base64
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
@@ -39,7 +39,7 @@ _CHUNK_CELLS = 8 * TILE_CELLS
 class DensityWriter:
     """Gathers blocks in an uncompressed GeoTIFF, so that memory stays flat."""
 
-    def __init__(self, path: Path, grid: Grid) -> None:
+    def __init__(self, path: Path, grid: Grid, class_fields: Sequence[str]) -> None:
         self._grid = grid
         self.abundance, self.densest_per_m2 = 0.0, 0.0
         self._partial = [np.empty(0, _PARTIAL)]
@@ -50,7 +50,7 @@ class DensityWriter:
             driver="GTiff",
             width=columns,
             height=rows,
-            count=len(BANDS),
+            count=len(BANDS) + len(class_fields),
             dtype="float32",
             nodata=np.nan,
             crs=grid.crs,
@@ -61,8 +61,8 @@ class DensityWriter:
             sparse_ok=True,
             bigtiff="if_safer",
         )
-        self._dataset.descriptions = BANDS
-        self._dataset.units = ("animals", "animals/m2", "m2", "")
+        self._dataset.descriptions = (*BANDS, *class_fields)
+        self._dataset.units = ("animals", "animals/m2", "m2", "", *["animals"] * len(class_fields))
         # The scale of a projection changes slowly, so one measure a tile is enough.
         down, across = (np.indices(grid.tile_shape) + 0.5) * TILE_CELLS * CELL
         self._pixel_m2 = grid.pixel_areas(np.minimum(across, grid.width), np.minimum(down, grid.height))
@@ -78,7 +78,8 @@ class DensityWriter:
         abundance = np.where(bits > 0, block.abundance[: height - top, : width - left], np.nan)
         # Rounding makes empty ground compress to nothing.
         presence = np.where(bits > 0, np.round(block.presence[: height - top, : width - left] * 512) / 512, np.nan)
-        bands = np.stack([abundance, abundance / surveyed_m2, surveyed_m2, presence], dtype=np.float32)
+        classes = abundance * block.shares[:, : height - top, : width - left]
+        bands = np.stack([abundance, abundance / surveyed_m2, surveyed_m2, presence, *classes], dtype=np.float32)
         self._dataset.write(bands, window=Window(left, top, bits.shape[1], bits.shape[0]))
         self.abundance += float(np.nansum(abundance, dtype=float))
         densest = float(np.quantile(block.abundance, 0.999)) / (CELL**2 * self._grid.pixel_m2)
@@ -126,11 +127,12 @@ def copy_as_cog(source: Path, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Cells:
-    """A window of cells, each array `(rows, columns)` and 0 where not surveyed."""
+    """A window of cells, each array `(rows, columns)` and 0 where not surveyed. `classes` has one for each class."""
 
     abundance: NDArray
     surveyed_m2: NDArray
     presence: NDArray
+    classes: NDArray
 
 
 class DensityRaster:
@@ -139,6 +141,7 @@ class DensityRaster:
     Attributes:
         grid: The model's grid that it was counted on.
         provenance: How it was made.
+        class_fields: The names of the bands that hold each class's abundance; none with only one class.
     """
 
     def __init__(self, dataset: DatasetReader) -> None:
@@ -157,6 +160,7 @@ class DensityRaster:
         self.provenance: dict[str, Any] = json.loads(tags["provenance"])
         self._partial = np.frombuffer(zlib.decompress(base64.b64decode(tags["partial_cells"][1:])), _PARTIAL)
         self._partial_ids = np.ascontiguousarray(self._partial["cell"])
+        self.class_fields: tuple[str, ...] = dataset.descriptions[len(BANDS) :]
         self._dataset = dataset
 
     def chunks(self) -> Iterator[Window]:
@@ -170,11 +174,12 @@ class DensityRaster:
     def read(self, window: Window) -> Cells:
         """Read a window of cells, which may overhang the raster."""
         inside = window.intersection(Window(0, 0, *self.grid.cell_shape[::-1]))
-        values = np.zeros((3, window.height, window.width))
+        bands = [1, *range(3, self._dataset.count + 1)]
+        values = np.zeros((len(bands), window.height, window.width))
         top, left = inside.row_off - window.row_off, inside.col_off - window.col_off
-        values[:, top : top + inside.height, left : left + inside.width] = self._dataset.read([1, 3, 4], window=inside)
+        values[:, top : top + inside.height, left : left + inside.width] = self._dataset.read(bands, window=inside)
         values[np.isnan(values)] = 0
-        return Cells(*values)
+        return Cells(values[0], values[1], values[2], values[3:])
 
     def partial_cells(self, window: Window) -> tuple[NDArray, NDArray, NDArray[np.uint8]]:
         """Return the rows and columns, within a window, of partly surveyed cells, and their `(n, 8, 8)` masks."""

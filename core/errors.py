@@ -9,12 +9,16 @@ class MosaicError(ColonyCountError):
     """The imagery cannot be counted as it is."""
 
 
+class VideoError(ColonyCountError):
+    """A clip cannot be counted as it is."""
+
+
 class VectorError(ColonyCountError):
     """Polygons or points cannot be used as they are."""
 
 
 class TableError(ColonyCountError):
-    """A survey table, or a season made from one, cannot be used as it is."""
+    """A table, or a season made from one, cannot be used as it is."""
 
 
 class ModelError(ColonyCountError):

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a job has come, from 0 to 1."""
+    """How far a job has come, from 0 to 1. Training gives `held_out_mae` each time it has scored itself."""
 
     message: str
     fraction: float
+    held_out_mae: float | None = None
 
 
 @dataclass(frozen=True)

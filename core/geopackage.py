@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from . import styles
 from .errors import VectorError
+from .outputs import publish, staging
 from .vectors import Field, Layer
 
 FORMAT_VERSION = 1
@@ -30,7 +31,14 @@ ALIASES = {
     "hand_count": "Counted by hand",
     "cannot_see": "Cannot be seen",
 }
-_GEOMETRY_TYPES = {"animals": "Point", "clicks": "Point", "tiles": "Polygon", "estimates": None, "totals": None}
+_GEOMETRY_TYPES = {
+    "animals": "Point",
+    "clicks": "Point",
+    "labels": "Point",
+    "tiles": "Polygon",
+    "estimates": None,
+    "totals": None,
+}
 _TABLES = """
 CREATE TABLE IF NOT EXISTS colonycount_run (id INTEGER PRIMARY KEY, key TEXT UNIQUE, value TEXT);
 CREATE TABLE IF NOT EXISTS gpkg_data_columns (
@@ -107,12 +115,25 @@ def write_layer(path: Path, layer: Layer) -> None:
         )
 
 
+def publish_layer(path: Path, layer: Layer) -> Path:
+    """Write a GeoPackage of one layer, and return its name, which has a number if `path` was taken."""
+    with staging(path.parent) as hidden:
+        write_layer(hidden / "layer.gpkg", layer)
+        return publish([hidden / "layer.gpkg"], [path.absolute().with_suffix(".gpkg")])[0]
+
+
+def layer_names(path: Path) -> list[str]:
+    """Name a GeoPackage's layers and tables."""
+    with connect(path) as database:
+        return [name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")]
+
+
 def empty_layers(path: Path, names: Sequence[str]) -> None:
     """Delete the features of those of our own layers that the file has."""
+    present = set(names) & set(layer_names(path))
     with connect(path) as database:
-        for (name,) in database.execute("SELECT table_name FROM gpkg_contents").fetchall():
-            if name in names:
-                database.execute(f"DELETE FROM {name}")  # nosec B608
+        for name in present:
+            database.execute(f"DELETE FROM {name}")  # nosec B608
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
@@ -129,9 +150,10 @@ def read_record(path: Path) -> dict[str, Any]:
             record = {
                 key: json.loads(value) for key, value in database.execute("SELECT key, value FROM colonycount_run")
             }
-    except sqlite3.Error as error:
+        version = record["format_version"]
+    except (sqlite3.Error, KeyError) as error:
         raise VectorError(f"{path} is missing, or is not the result of a count. Choose a _counts.gpkg file.") from error
-    if record["format_version"] > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise VectorError(f"{path} was written by a newer Colony Count. Upgrade to use it.")
     return record
 

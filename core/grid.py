@@ -15,6 +15,8 @@ from . import ground
 
 CELL = 8
 TILE = 448
+# The networks take sides that are multiples of this.
+STRIDE = 16
 TILE_CELLS = TILE // CELL
 
 
@@ -53,7 +55,7 @@ class Grid:
 
     def blocks(self, rows: int, columns: int) -> Iterator[Window]:
         """Cut the grid into windows of so many tiles, row by row. Sides are multiples of 16."""
-        width, height = -(-self.width // 16) * 16, -(-self.height // 16) * 16
+        width, height = -(-self.width // STRIDE) * STRIDE, -(-self.height // STRIDE) * STRIDE
         for top, left in product(range(0, height, rows * TILE), range(0, width, columns * TILE)):
             yield Window(left, top, min(columns * TILE, width - left), min(rows * TILE, height - top))
 

@@ -1,23 +1,22 @@
 """From a mosaic to density cells, block by block. Each cell has one owner, and halos are dropped."""
 
-from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from .grid import CELL, TILE, grow
+from .grid import CELL, STRIDE, TILE, grow
 from .points import Candidates, find_candidates
 from .reader import Reader
-from .runtimes import Runtime, workers
+from .runtimes import Runtime
+from .workers import in_order
 
 Pixels = NDArray[np.uint8]
-_STRIP_BYTES = 200 * 2**20
-_STRIDE = 16
+_STRIP_BYTES = 150 * 2**20
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Block:
         window: Where they lie, in pixels of the grid.
         abundance: Animals in each cell; 0 where it is not surveyed.
         presence: The segmentation's probability that each cell lies near an animal.
+        shares: `(classes, rows, columns)` share of each class in the abundance; empty with only one class.
         surveyed: Each cell's 64 pixels as bits, set where surveyed.
         candidates: Likely positions of animals, if they were asked for.
     """
@@ -35,6 +35,7 @@ class Block:
     window: Window
     abundance: NDArray[np.float32]
     presence: NDArray[np.float32]
+    shares: NDArray[np.float32]
     surveyed: NDArray[np.uint64]
     candidates: Candidates | None
 
@@ -54,18 +55,18 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     if not len(rows):
         return None
     # The network need not see the unsurveyed part of a block on the collar.
-    top, left = int(rows[0]) // _STRIDE * _STRIDE, int(columns[0]) // _STRIDE * _STRIDE
-    bottom, right = (int(rows[-1]) // _STRIDE + 1) * _STRIDE, (int(columns[-1]) // _STRIDE + 1) * _STRIDE
+    top, left = int(rows[0]) // STRIDE * STRIDE, int(columns[0]) // STRIDE * STRIDE
+    bottom, right = (int(rows[-1]) // STRIDE + 1) * STRIDE, (int(columns[-1]) // STRIDE + 1) * STRIDE
     owned = Window(window.col_off + left, window.row_off + top, right - left, bottom - top)
     mask = mask[top:bottom, left:right]
-    density, presence, *centres = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
+    cells, centres = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
 
     surveyed = cell_bits(mask)
     edge = halo // CELL
-    inner = np.s_[edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]]
-    abundance = density[inner] * (surveyed > 0)
-    candidates = find_candidates(centres[0], halo, owned, abundance, mask) if centres else None
-    return Block(owned, abundance, presence[inner], surveyed, candidates)
+    cells = cells[:, edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]]
+    abundance = cells[0] * (surveyed > 0)
+    candidates = None if centres is None else find_candidates(centres[0], halo, owned, abundance, mask)
+    return Block(owned, abundance, cells[1], cells[2:], surveyed, candidates)
 
 
 def count_blocks(
@@ -75,33 +76,19 @@ def count_blocks(
 
     Every worker reads and counts a block of its own, so decoding overlaps the network.
     """
-    grid = reader.mosaic.grid
-    rows = block_tiles
+    grid, rows, columns = reader.mosaic.grid, block_tiles, block_tiles
     if reader.mosaic.striped:
         rows = int(np.clip(_STRIP_BYTES // (4 * grid.width * TILE) - 1, 1, block_tiles))
-    windows = list(grid.blocks(rows, block_tiles))
+        columns = block_tiles**2 // rows
+    windows = list(grid.blocks(rows, columns))
     strips = _Strips(reader, halo) if reader.mosaic.striped else None
-
-    def work(fetch: Callable[[], Pixels | None], window: Window) -> Block | None:
-        return count_block(fetch(), window, halo, runtime)
-
-    pending: deque[Future[Block | None]] = deque()
-    try:
-        for started, window in enumerate(windows, 1):
-            fetch = strips.fetch(window) if strips else partial(reader.read, grow(window, halo))
-            pending.append(_pool().submit(work, fetch, window))
-            while len(pending) > (2 * workers() if started < len(windows) else 0):
-                block = pending[0].result()
-                pending.popleft()
-                yield (started - len(pending)) / len(windows), block
-    finally:
-        wait([future for future in pending if not future.cancel()])
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    """Return the workers. Mosaics that are counted side by side share them, which bounds the memory."""
-    return ThreadPoolExecutor(workers())
+    tasks = (
+        (strips.fetch(window) if strips else partial(reader.read, grow(window, halo)), window) for window in windows
+    )
+    blocks = in_order(lambda task: count_block(task[0](), task[1], halo, runtime), tasks, runtime.workers)
+    with closing(blocks):
+        for done, block in enumerate(blocks, 1):
+            yield done / len(windows), block
 
 
 class _Strips:
@@ -109,7 +96,7 @@ class _Strips:
 
     def __init__(self, reader: Reader, halo: int) -> None:
         self._reader, self._halo = reader, halo
-        self._width = -(-reader.mosaic.grid.width // _STRIDE) * _STRIDE + 2 * halo
+        self._width = -(-reader.mosaic.grid.width // STRIDE) * STRIDE + 2 * halo
         self._held: dict[int, Pixels | None] = {}
 
     def fetch(self, window: Window) -> Callable[[], Pixels]:

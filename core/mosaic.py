@@ -31,6 +31,13 @@ _OVERVIEW_HEADROOM = 1.4
 
 
 @dataclass(frozen=True)
+class Shrink:
+    """A working pixel size that is so many times the image's own."""
+
+    times: float
+
+
+@dataclass(frozen=True)
 class Mosaic:
     """A checked mosaic, and how to read it on a model's grid.
 
@@ -38,6 +45,7 @@ class Mosaic:
         path: The file.
         shape: Its rows and columns.
         pixel_m: Ground width and height of its pixels.
+        working_pixel_m: The ground pixel size that was asked for.
         bands: How its bands become colour and mask.
         striped: Whether it is stored in whole rows.
         overview: The overview level to read, or None for the full size.
@@ -49,6 +57,7 @@ class Mosaic:
     path: Path
     shape: tuple[int, int]
     pixel_m: tuple[float, float]
+    working_pixel_m: float
     bands: Bands
     striped: bool
     overview: int | None
@@ -93,12 +102,12 @@ def reading(path: Path) -> Iterator[DatasetReader]:
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
-def open_mosaic(path: Path, model_pixel_m: float, pixel_size: float | None = None, crs: str | None = None) -> Mosaic:
+def open_mosaic(path: Path, working: float | Shrink, pixel_size: float | None = None, crs: str | None = None) -> Mosaic:
     """Check a mosaic and lay the model's grid over it.
 
     Args:
         path: Any raster that GDAL reads.
-        model_pixel_m: The ground pixel size that the model reads.
+        working: The ground pixel size that the model reads.
         pixel_size: The true pixel size in metres, for an image that is not tied to the Earth.
         crs: A CRS that replaces the file's own.
 
@@ -110,6 +119,7 @@ def open_mosaic(path: Path, model_pixel_m: float, pixel_size: float | None = Non
         bands = choose_bands(dataset, str(path))
         transform, crs = _placement(dataset, path, crs)
         width_m, height_m, area_m2 = _pixel_size(dataset, path, transform, crs, pixel_size)
+        model_pixel_m = working.times * max(width_m, height_m) if isinstance(working, Shrink) else working
         cautions = _size_cautions(path, (width_m, height_m), model_pixel_m, pixel_size)
         cautions += _collar_cautions(dataset, path, bands)
         overview = _overview(dataset, path, model_pixel_m / max(width_m, height_m))
@@ -126,8 +136,9 @@ def open_mosaic(path: Path, model_pixel_m: float, pixel_size: float | None = Non
         )
     stretch = Affine.scale(shape[1] / width, shape[0] / height)
     grid = Grid(width, height, transform @ stretch, crs, area_m2 * stretch.determinant)
+    scale = across[1], down[1]
     return Mosaic(
-        path, shape, (width_m, height_m), bands, striped, overview, (across[1], down[1]), grid, tuple(cautions)
+        path, shape, (width_m, height_m), model_pixel_m, bands, striped, overview, scale, grid, tuple(cautions)
     )
 
 

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime, timezone
 from itertools import count
 from pathlib import Path
 
@@ -22,6 +23,11 @@ _PREFIX = ".colonycount-"
 _WRITE_ERRORS = (OSError, sqlite3.Error, RasterioError, CPLE_BaseError, DataSourceError, DataLayerError)
 # A folder younger than this may belong to a run that has not yet taken its lock.
 _SETTLED_SECONDS = 10
+
+
+def now() -> str:
+    """Return the time as outputs record it."""
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
 
 
 @contextmanager
@@ -64,7 +70,7 @@ def numbered(path: Path, number: int) -> Path:
     """Return `a_2_density.tif` for `a_density.tif`, and `a_2.csv` for `a.csv`."""
     if number == 1:
         return path
-    return path.with_stem(re.sub(r"(_density|_counts)?$", rf"_{number}\1", path.stem, count=1))
+    return path.with_stem(re.sub(r"(_density|_counts|_frames|_curve|_maxn)?$", rf"_{number}\1", path.stem, count=1))
 
 
 def publish(

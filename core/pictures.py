@@ -99,6 +99,18 @@ def scatter(x: NDArray, y: NDArray, x_title: str, y_title: str, title: str) -> I
     return chart.picture()
 
 
+def count_curve(
+    places: list[float], counts: list[float], smoothed: list[float], x_title: str, title: str
+) -> Image.Image:
+    """Plot a clip's counts over time: each frame's in grey, and the smoothed ones over them."""
+    chart = _Chart(560, _ticks(places[-1]), max(counts), (x_title, "Animals", title))
+    for values, colour, width in ((counts, "#bbbbbb", 2), (smoothed, RAMP[0], 4)):
+        chart.draw.line(list(map(chart.at, places, values)), colour, width)
+    peak = int(np.argmax(smoothed))
+    chart.draw.circle(chart.at(places[peak], smoothed[peak]), 10, CHANGE_RAMP[0])
+    return chart.picture()
+
+
 def trend(dates: list[date], counts: list[float], intervals: list[tuple[float, float, float] | None]) -> Image.Image:
     """Plot the model's counts over time, with each checked estimate, low and high."""
     days = [(day - dates[0]).days for day in dates]

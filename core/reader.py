@@ -4,7 +4,6 @@ Pixels are `(4, rows, columns)` uint8: red, green, blue, and 255 where surveyed.
 excluded or beyond the edge is all zeros, so nothing downstream can tell those apart.
 """
 
-import math
 import threading
 from dataclasses import dataclass
 
@@ -12,19 +11,18 @@ import numpy as np
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
-from PIL import Image
 from rasterio.errors import RasterioError
 from rasterio.features import geometry_mask
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from .bands import SURVEYED, is_stored
+from .bands import is_stored
 from .errors import MosaicError, root_cause
 from .grid import CELL, grow, outline
 from .mosaic import Mosaic, gdal_settings, open_dataset
+from .resample import resample, source_range
 
 _SLAB_PIXELS = 4_200_000
-_LANCZOS_REACH = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Reader:
 
     def __init__(self, mosaic: Mosaic, limits: Limits | None = None) -> None:
         self.mosaic = mosaic
-        self._limits = limits or Limits()
+        self.limits = limits or Limits()
         self._datasets: dict[int, DatasetReader] = {}
 
     def close(self) -> None:
@@ -55,7 +53,7 @@ class Reader:
 
     def read(self, window: Window) -> NDArray[np.uint8] | None:
         """Return the pixels of a window that is aligned to cells, or None if none is surveyed."""
-        within = self._limits.within
+        within = self.limits.within
         if within is not None and not within.intersects(outline(window)):
             return None
         pixels = self._read_padded(grow(window, CELL))
@@ -65,8 +63,8 @@ class Reader:
         pixels = pixels[:, CELL:-CELL, CELL:-CELL]
         if within is not None:
             pixels *= inside(within, window, all_touched=False)
-        if self._limits.excluded is not None:
-            pixels *= ~inside(self._limits.excluded, window, all_touched=True)
+        if self.limits.excluded is not None:
+            pixels *= ~inside(self.limits.excluded, window, all_touched=True)
         return pixels if pixels[3].max() else None
 
     def _read_padded(self, window: Window) -> NDArray[np.uint8] | None:
@@ -94,17 +92,12 @@ class Reader:
         if across == down == 1:
             return self._read_stored(window)
         (top, bottom), (left, right) = window.toranges()
-        reach = math.ceil(_LANCZOS_REACH * max(across, down, 1)) + 1
-        stored = Window.from_slices(
-            (max(int(top * down) - reach, 0), min(int(bottom * down) + reach, self._dataset().height)),
-            (max(int(left * across) - reach, 0), min(int(right * across) + reach, self._dataset().width)),
-        )
-        pixels = self._read_stored(stored)
+        rows = source_range(top, bottom, down, self._dataset().height)
+        columns = source_range(left, right, across, self._dataset().width)
+        pixels = self._read_stored(Window.from_slices(rows, columns))
         if pixels is None:
             return None
-        x, y = stored.col_off, stored.row_off
-        box = (left * across - x, top * down - y, right * across - x, bottom * down - y)
-        return _resample(pixels, box, (window.width, window.height))
+        return resample(pixels, (rows[0], columns[0]), range(top, bottom), range(left, right), (across, down))
 
     def _read_stored(self, window: Window) -> NDArray[np.uint8] | None:
         try:
@@ -127,22 +120,6 @@ class Reader:
         if thread not in self._datasets:
             self._datasets[thread] = open_dataset(self.mosaic.path, self.mosaic.overview)
         return self._datasets[thread]
-
-
-def _resample(
-    pixels: NDArray[np.uint8], box: tuple[float, float, float, float], size: tuple[int, int]
-) -> NDArray[np.uint8]:
-    """Scale with Lanczos, which keeps the contrast of a 5 px bird, giving masked pixels no weight."""
-    # Colour is zero under the mask, which is what Pillow's premultiplied mode holds.
-    image = Image.merge("RGBa", [Image.fromarray(band) for band in pixels])
-    # One axis at a time: Pillow would choose their order by the window's shape, and the order changes the rounding.
-    left, top, right, bottom = box
-    image = image.resize((size[0], image.height), Image.Resampling.LANCZOS, (left, 0, right, image.height))
-    image = image.resize(size, Image.Resampling.LANCZOS, (0, top, size[0], bottom)).convert("RGBA")
-    scaled = np.stack([np.asarray(band) for band in image.split()])
-    scaled[3] = (scaled[3] > SURVEYED // 2) * np.uint8(SURVEYED)
-    scaled[:3] &= scaled[3]
-    return scaled
 
 
 def _mask_black_collar(pixels: NDArray[np.uint8]) -> None:

@@ -18,6 +18,7 @@ class Result:
     Attributes:
         input: The mosaic.
         abundance: Animals on all its surveyed ground, with or without zones.
+        classes: The abundance of each class; empty for a model with only one.
         surveyed_m2: The area of that ground.
         is_minimum: Whether animals run up to a hole or an edge, so that more may lie beyond.
         inside_zones: Animals in any zone, with overlaps counted once; None without zones.
@@ -32,6 +33,7 @@ class Result:
 
     input: str
     abundance: float
+    classes: dict[str, float]
     surveyed_m2: float
     is_minimum: bool
     inside_zones: float | None

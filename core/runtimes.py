@@ -7,52 +7,58 @@ import shutil
 import sys
 import threading
 from functools import lru_cache
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
 from .errors import DeviceError, ModelError
-from .events import Report
+from .grid import CELL
 from .model import Model
+from .workers import cores, workers
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 # Below this a CPU has finished before torch has loaded.
-_TILES_WORTH_A_GPU = {"compact": 1000, "paper": 8}
-_MOST_WORKERS = 4
+_TILES_WORTH_A_GPU = {"compact": 3000, "paper": 8}
 _LOOKUPS_AT_ONCE = 2**17
+_EXTRAS = {"torch": "torch", "av": "video", "cv2": "video", "distributed": "cluster"}
+
+
+class Prediction(NamedTuple):
+    """One block's maps, as `networks.Counter` gives them.
+
+    Attributes:
+        cells: `(channels, rows, columns)`: density, presence and, with several classes, the share of each.
+        centres: `(1, rows, columns)` logits at half the block's resolution, if they were asked for.
+    """
+
+    cells: NDArray[np.float32]
+    centres: NDArray[np.float32] | None = None
 
 
 class Runtime(Protocol):
-    """A model that is ready to run, from several threads at once."""
+    """A model that is ready to run.
+
+    Attributes:
+        device: Where it runs now.
+        workers: How many threads should feed it.
+        cautions: What has gone wrong with the device so far.
+    """
 
     device: str
+    workers: int
+    cautions: list[str]
 
-    def predict(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
-        """Return the two-dimensional maps of `(4, rows, columns)` pixels, as `networks.Counter` gives them."""
-
-
-def cores() -> int:
-    """Return how many cores this process may use, which on a cluster is fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
+        """Return the maps of `(4, rows, columns)` pixels."""
 
 
-def workers() -> int:
-    """Return how many blocks to work on at once. Each holds its own memory, so further cores share a block."""
-    return min(cores(), _MOST_WORKERS)
+class Graph:
+    """One of a model's ONNX graphs, loaded."""
 
-
-class OnnxRuntime:
-    """The CPU path, which never imports torch."""
-
-    device = "cpu"
-
-    def __init__(self, model: Model, points: bool) -> None:
-        # A table for two levels at a time is several times as fast as arithmetic inside the graph.
-        levels = np.arange(2**16, dtype=np.uint16).view(np.uint8)
-        self._pairs = np.array(model.card.input_scaling, np.float32)[levels].view(np.uint64)
-        self._scratch = threading.local()
+    def __init__(self, model: Model, name: str) -> None:
+        self.failure = ModelError(f"The model {model.card.name} cannot be run. Copy it again, or choose another.")
         options = onnxruntime.SessionOptions()
         # The callers' own threads work too, and share this pool.
         options.intra_op_num_threads = cores() - workers() + 1
@@ -63,29 +69,60 @@ class OnnxRuntime:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         onnxruntime.disable_telemetry_events()
         try:
-            graph = model.graphs["points" if points else "density"]
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(model.graphs[name], options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no other base class.
-            raise ModelError(f"The model {model.card.name} cannot be run. Copy it again, or choose another.") from error
+            raise self.failure from error
 
-    def predict(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
+    def __call__(self, *inputs: NDArray) -> list[NDArray]:
+        """Run the graph on a batch of one. The arrays in and out have no batch axis."""
+        names = [declared.name for declared in self._session.get_inputs()]
+        try:
+            outputs = self._session.run(None, {name: array[None] for name, array in zip(names, inputs, strict=True)})
+            return [output[0] for output in outputs]
+        except Exception as error:
+            if "Failed to allocate" in str(error):
+                raise MemoryError from error
+            raise self.failure from error
+
+
+class OnnxRuntime:
+    """The CPU path, which never imports torch."""
+
+    device = "cpu"
+
+    def __init__(self, model: Model, points: bool) -> None:
+        self.workers, self.cautions = workers(), list[str]()
+        # A table for two levels at a time is several times as fast as arithmetic inside the graph.
+        levels = np.arange(2**16, dtype=np.uint16).view(np.uint8)
+        self._pairs = np.array(model.card.input_levels, np.uint8)[levels].view(np.uint16)
+        self._channels = 2 + len(model.card.class_fields)
+        self._scratch = threading.local()
+        self._graph = Graph(model, "points" if points else "density")
+
+    def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
         """Return the maps of one block."""
-        pairs = pixels.ravel().view(np.uint16)
         # Fresh memory for every block costs as much as filling it.
-        if len(getattr(self._scratch, "scaled", ())) < len(pairs):
-            self._scratch.scaled = np.empty(len(pairs), np.uint64)
-        scaled = self._scratch.scaled[: len(pairs)]
-        for start in range(0, len(pairs), _LOOKUPS_AT_ONCE):
-            part = np.s_[start : start + _LOOKUPS_AT_ONCE]
-            self._pairs.take(pairs[part], out=scaled[part], mode="wrap")
-        outputs = self._session.run(None, {"pixels": scaled.view(np.float32).reshape(1, *pixels.shape)})
-        return [output[0, 0] for output in outputs]
+        if len(getattr(self._scratch, "levels", ())) < pixels.size:
+            self._scratch.levels = np.empty(pixels.size, np.uint8)
+        levels = self._scratch.levels[: pixels.size].reshape(pixels.shape)
+        rows = max(_LOOKUPS_AT_ONCE // pixels.shape[2], 1)
+        for band, scaled in zip(pixels.view(np.uint16), levels.view(np.uint16), strict=True):
+            for top in range(0, len(band), rows):
+                self._pairs.take(band[top : top + rows], out=scaled[top : top + rows], mode="wrap")
+        prediction = Prediction(*self._graph(levels)[:2])
+        expected = (self._channels, pixels.shape[1] // CELL, pixels.shape[2] // CELL)
+        if prediction.cells.shape != expected or not 0 <= prediction.cells.min() <= prediction.cells.max() < np.inf:
+            raise self._graph.failure
+        return prediction
 
 
-def require_torch(purpose: str) -> None:
-    """Raise a message with the remedy if torch is not installed."""
-    if importlib.util.find_spec("torch") is None:
-        raise DeviceError(f'{purpose} needs torch. In the Colony Count folder, run: pip install ".[torch]"')
+def require(purpose: str, *packages: str) -> None:
+    """Raise a message with the remedy if a package of one of our extras is not installed."""
+    if missing := [name for name in packages if importlib.util.find_spec(name) is None]:
+        extras = ",".join(sorted({_EXTRAS[name] for name in missing}))
+        raise DeviceError(
+            f'{purpose} needs {" and ".join(missing)}. In the Colony Count folder, run: pip install ".[{extras}]"'
+        )
 
 
 def find_gpu() -> str | None:
@@ -98,20 +135,25 @@ def find_gpu() -> str | None:
     return next(filter(is_available, ("cuda", "mps")), None)
 
 
-@lru_cache(maxsize=1)
-def _cpu_runtime(model: Model, points: bool) -> OnnxRuntime:
-    """Return one session for a whole batch: a new one must claim its memory all over again."""
-    return OnnxRuntime(model, points)
-
-
-def choose_runtime(model: Model, device: Device, tiles: int, points: bool, report: Report) -> Runtime:
-    """Return the runtime for a job of so many tiles."""
-    chosen: str | None = device
-    if device == "auto":
-        chosen = find_gpu() if tiles >= _TILES_WORTH_A_GPU.get(model.card.network, 0) else None
+def choose_gpu(device: Device, worthwhile: bool) -> str | None:
+    """Return the GPU to use, or None for the CPU."""
+    chosen = (find_gpu() if worthwhile else None) if device == "auto" else device
     if chosen in (None, "cpu"):
-        return _cpu_runtime(model, points)
-    require_torch(f"--device {chosen}")
+        return None
+    require(f"--device {chosen}", "torch")
+    return chosen
+
+
+@lru_cache(maxsize=1)
+def _runtime(model: Model, points: bool, gpu: str | None) -> Runtime:
+    """Return one runtime for a whole batch: a new one must claim its memory all over again."""
+    if gpu is None:
+        return OnnxRuntime(model, points)
     from .gpu import TorchRuntime
 
-    return TorchRuntime(model, points, str(chosen), report)
+    return TorchRuntime(model, points, gpu)
+
+
+def choose_runtime(model: Model, device: Device, tiles: int, points: bool) -> Runtime:
+    """Return the runtime for a job of so many tiles."""
+    return _runtime(model, points, choose_gpu(device, tiles >= _TILES_WORTH_A_GPU.get(model.card.network, 0)))

@@ -61,7 +61,7 @@ def change_style(change: NDArray) -> str:
 
 def layer_style(layer: Layer) -> str | None:
     """Return the style of an output layer, by the name in its `source`, if it has one."""
-    if layer.source in ("animals", "clicks"):
+    if layer.source in ("animals", "clicks", "labels"):
         return _fill("animals")
     # Plots get no labels: the model's figure would sway the person who counts them.
     if layer.source not in ("zones", "tiles", "subcolonies", "surveys"):

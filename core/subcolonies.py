@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from .density import DensityRaster
 from .grid import CELL, grow, outlines
-from .sums import Sums, sum_under
+from .sums import sum_under
 from .vectors import Field, Layer
 from .zones import areas_on_grid, figures, layer_on_grid
 
@@ -30,10 +30,10 @@ def find_subcolonies(raster: DensityRaster) -> Layer:
     whole, piece = shapely.STRtree(shapely.point_on_surface(pieces[cut])).query(joined, "contains")
     owners[np.flatnonzero(cut)[piece]] = whole
     # Summing the pieces keeps the time linear, however far one group stretches.
-    sums = Sums(*(np.bincount(owners, values, len(patches)) for values in vars(sum_under(raster, pieces)).values()))
+    sums = sum_under(raster, pieces).each(lambda values: np.bincount(owners, values, len(patches)))
     order = np.lexsort((*shapely.bounds(patches).T[:2], -sums.abundance))
     order = order[sums.abundance[order] >= FEWEST_ANIMALS]
-    fields = figures(Sums(*(values[order] for values in vars(sums).values())), areas_on_grid(grid, patches[order]))
+    fields = figures(sums.each(lambda values: values[order]), areas_on_grid(grid, patches[order]))
     return layer_on_grid(
         "subcolonies", grid, patches[order], {"subcolony": Field.of(np.arange(1, len(order) + 1))} | fields
     )

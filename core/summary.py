@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .geopackage import read_record, write_record
+from .model import class_fields
 from .outputs import publish, staging
 from .results import Result, link_to
 from .vectors import read_features
@@ -27,8 +28,9 @@ def write_summary(folder: Path, results: Sequence[Result], failures: Sequence[tu
     """Write the table of a batch. A mosaic that failed has a row with the reason and no count."""
     rows = [row for result in results for row in _rows(result)]
     rows += [{"mosaic": str(path.absolute()), "error": reason} for path, reason in failures]
+    classes = dict.fromkeys(name for result in results for name in class_fields(list(result.classes)))
     with staging(folder) as hidden:
-        write_csv(hidden / "summary.csv", COLUMNS, rows)
+        write_csv(hidden / "summary.csv", [*COLUMNS, *classes], rows)
         (path,) = publish([hidden / "summary.csv"], [folder / "summary.csv"])
         for result in results:
             write_record(result.counts_path, {"summary_path": link_to(path, result.counts_path)})
@@ -87,11 +89,14 @@ def _rows(result: Result) -> list[dict[str, Any]]:
         "status": "unchecked",
     }
     shared |= {f"mosaic_{name}": checked.get(None, {}).get(name) for name in ("estimate", "low", "high")}
+    classes = dict(zip(class_fields(list(result.classes)), result.classes.values(), strict=True))
     if result.inside_zones is None:
-        return [shared | {"per_m2": result.abundance / result.surveyed_m2} | checked.get(None, {}) | {"zone": ""}]
+        return [
+            shared | classes | {"per_m2": result.abundance / result.surveyed_m2} | checked.get(None, {}) | {"zone": ""}
+        ]
     return [
         shared
-        | {name: zone[name] for name in _ZONE_COLUMNS}
+        | {name: zone[name] for name in (*_ZONE_COLUMNS, *classes)}
         | checked.get(number, {})
         | {"zone": number, "zone_name": zone.get(record["zone_name_field"])}
         for number, zone in enumerate(read_features(result.counts_path, "zones").rows(), 1)

@@ -1,6 +1,6 @@
 """Exact sums of density cells under polygons. A cell that a boundary cuts is shared by surveyed area."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,17 +28,26 @@ class Sums:
         surveyed_m2: The area of that ground.
         at_edge: Those of the animals that are within two cells of ground that was not surveyed.
         presence: Its cells' probabilities of lying near an animal, added up.
+        classes: The abundance of each class, by the name of its field.
     """
 
     abundance: NDArray
     surveyed_m2: NDArray
     at_edge: NDArray
     presence: NDArray
+    classes: dict[str, NDArray]
+
+    def each(self, change: Callable[[NDArray], NDArray]) -> "Sums":
+        """Apply one change, such as choosing or adding up rows, to every sum."""
+        classes = {name: change(values) for name, values in self.classes.items()}
+        return Sums(
+            change(self.abundance), change(self.surveyed_m2), change(self.at_edge), change(self.presence), classes
+        )
 
 
 def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
     """Sum under each polygon, given in the grid's pixel coordinates. None, or no overlap, gives zeros."""
-    totals = np.zeros((len(polygons), 4))
+    totals = np.zeros((len(polygons), 4 + len(raster.class_fields)))
     tree = shapely.STRtree(polygons)
     for chunk in raster.chunks():
         corner = np.array([chunk.col_off, chunk.row_off]) * CELL
@@ -57,13 +66,14 @@ def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
             here = tiles == tile
             cells = np.column_stack([columns[here], rows[here]])
             _add_partial(totals, tree, corner + cells * CELL, partial_values[:, here], masks[here], raster)
-    return Sums(*totals.T)
+    abundance, surveyed_m2, at_edge, presence, *classes = totals.T
+    return Sums(abundance, surveyed_m2, at_edge, presence, dict(zip(raster.class_fields, classes, strict=True)))
 
 
 def _read_with_edge(raster: DensityRaster, chunk: Window) -> NDArray:
     cells = raster.read(grow(chunk, _EDGE_CELLS))
     near_edge = beside(beside(cells.surveyed_m2 == 0))
-    values = np.stack([cells.abundance, cells.surveyed_m2, cells.abundance * near_edge, cells.presence])
+    values = np.stack([cells.abundance, cells.surveyed_m2, cells.abundance * near_edge, cells.presence, *cells.classes])
     return values[:, _EDGE_CELLS:-_EDGE_CELLS, _EDGE_CELLS:-_EDGE_CELLS]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from . import ground
 from .density import DensityRaster, open_density
@@ -16,6 +17,8 @@ from .results import Result, link_to, read_result
 from .subcolonies import find_subcolonies
 from .vectors import Field, Layer
 from .zones import MINIMUM_FROM, Totals, count_tiles, count_zones, layer_on_grid, name_field
+
+IS_A_MINIMUM = "is a minimum: animals run up to a hole or the edge of the surveyed ground"
 
 
 def tabulate(raster: DensityRaster, zones: Layer | None, candidates: list[Candidates] | None, path: Path) -> None:
@@ -38,11 +41,11 @@ def tabulate(raster: DensityRaster, zones: Layer | None, candidates: list[Candid
     write_layer(path, subcolonies)
     if candidates is not None:
         points = choose_points(candidates, totals.abundance)
-        write_layer(
-            path, layer_on_grid("animals", raster.grid, shapely.points(points.xy), {"score": Field.of(points.score)})
-        )
+        fields = {"score": Field.of(points.score)} | _classes_at(raster, points.xy)
+        write_layer(path, layer_on_grid("animals", raster.grid, shapely.points(points.xy), fields))
     record = {
         "abundance": totals.abundance,
+        "classes": dict(zip(raster.provenance["model_classes"], totals.classes.values(), strict=False)),
         "surveyed_m2": totals.surveyed_m2,
         "is_minimum": totals.at_edge >= MINIMUM_FROM,
         "inside_zones": inside,
@@ -66,13 +69,24 @@ def abundance_in_polygons(density_path: Path, zones: Layer, counts_path: Path) -
         return read_result(*publish([made], [counts_path]))
 
 
+def _classes_at(raster: DensityRaster, points: NDArray) -> dict[str, Field]:
+    """Return the likeliest class of each point, if the model tells classes apart."""
+    if not raster.class_fields:
+        return {}
+    likeliest, cells = np.zeros(len(points), int), (points // CELL).astype(int)
+    for chunk in raster.chunks():
+        columns, rows = (cells - (chunk.col_off, chunk.row_off)).T
+        here = (columns >= 0) & (columns < chunk.width) & (rows >= 0) & (rows < chunk.height)
+        likeliest[here] = raster.read(chunk).classes[:, rows[here], columns[here]].argmax(axis=0)
+    return {"class": Field.of(np.array(raster.provenance["model_classes"], object)[likeliest])}
+
+
 def _edge_cautions(name: str, totals: Totals, raster: DensityRaster) -> list[str]:
     if totals.at_edge < MINIMUM_FROM:
         return []
     reach = ground.format_length(2 * CELL * raster.grid.pixel_m2**0.5)
     return [
-        f"The count of {Path(name).name} is a minimum: animals run up to a hole or the edge of the surveyed ground "
-        f"(about {max(totals.at_edge, 1):,.0f} within {reach} of it)."
+        f"The count of {Path(name).name} {IS_A_MINIMUM} (about {max(totals.at_edge, 1):,.0f} within {reach} of it)."
     ]
 
 

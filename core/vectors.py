@@ -95,17 +95,20 @@ class Layer:
         """Return the field of this lower-case name, in whatever case it was typed."""
         return next((field for key, field in self.fields.items() if key.lower() == name), None)
 
-    def on_grid(self, grid: Grid) -> NDArray:
-        """Return the geometries in the grid's pixel coordinates."""
-        if self.crs is None and grid.crs is not None:
+    def known_crs(self) -> str:
+        """Return the CRS, or raise a message if there is none."""
+        if self.crs is None:
             raise VectorError(
                 f"{self.source} has no CRS. Assign it the one it was drawn in (in QGIS: Assign projection)."
             )
-        if self.crs is not None and grid.crs is None:
-            return self._on_unplaced_grid(grid)
-        if self.crs is None or grid.crs is None:
-            return grid.to_pixels(self.geometries)
-        moved = ground.reproject(self._near(grid).with_short_edges(), self.crs, grid.crs).copy()
+        return self.crs
+
+    def on_grid(self, grid: Grid) -> NDArray:
+        """Return the geometries in the grid's pixel coordinates."""
+        if grid.crs is None:
+            return self._on_unplaced_grid(grid) if self.crs else grid.to_pixels(self.geometries)
+        crs = self.known_crs()
+        moved = ground.reproject(self._near(grid).with_short_edges(), crs, grid.crs).copy()
         # A point on the far side of the Earth has no coordinates in the mosaic's CRS, and is simply off it.
         coordinates, owners = shapely.get_coordinates(moved, return_index=True)
         moved[owners[~np.isfinite(coordinates).all(axis=1)]] = None
@@ -156,7 +159,7 @@ class Layer:
 def read_layer(source: str | Path, kind: Kind) -> Layer:
     """Read `file` or `file|layername=name`.
 
-    Polygons are repaired. Where points are wanted, a box or an outline stands for its centre.
+    Polygons are repaired. Where points are wanted, a box or an outline will do too.
 
     Raises:
         VectorError: The file, the layer or its geometry will not do.
@@ -234,7 +237,7 @@ def _of_kind(geometries: NDArray, kind: Kind, source: str) -> NDArray:
         raise VectorError(f"{source} has coordinates that are not numbers. Export it again from the original layer.")
     dimensions = shapely.get_dimensions(geometries)
     if kind == "points":
-        return np.where(dimensions == 0, geometries, shapely.centroid(geometries))
+        return geometries
     if not (dimensions == 2).any():
         held = " and ".join(name for name, dimension in _DIMENSION.items() if dimension in dimensions) or "no geometry"
         raise VectorError(f"{source} holds {held}, not polygons. Draw polygons around the ground to count.")

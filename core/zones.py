@@ -25,17 +25,23 @@ class Totals:
         abundance: Animals on all the surveyed ground.
         surveyed_m2: The area of that ground.
         at_edge: Animals within two cells of a hole or of the mosaic's edge.
+        classes: The abundance of each class, by the name of its field.
     """
 
     abundance: float
     surveyed_m2: float
     at_edge: float
+    classes: dict[str, float]
+
+
+def is_surveyed(sums: Sums, area_m2: NDArray) -> NDArray:
+    """Say which polygons hold surveyed ground. Reprojection leaves one beside the imagery with a sliver of it."""
+    return sums.surveyed_m2 > np.fmin(1e-4 * area_m2, 0.1)
 
 
 def figures(sums: Sums, area_m2: NDArray) -> dict[str, Field]:
     """Return the fields that every polygon layer has. Ground that was not surveyed gives NULL, never 0."""
-    # Reprojection leaves a polygon beside the imagery with a sliver of it.
-    unsurveyed = ~(sums.surveyed_m2 > np.fmin(1e-4 * area_m2, 0.1))
+    unsurveyed = ~is_surveyed(sums, area_m2)
     surveyed_m2 = np.where(unsurveyed, 0, sums.surveyed_m2)
     abundance = np.where(unsurveyed, np.nan, sums.abundance)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -43,6 +49,7 @@ def figures(sums: Sums, area_m2: NDArray) -> dict[str, Field]:
         per_m2 = abundance / surveyed_m2
     columns = {
         "abundance": abundance,
+        **{name: np.where(unsurveyed, np.nan, values) for name, values in sums.classes.items()},
         "area_m2": area_m2,
         "surveyed_m2": surveyed_m2,
         "coverage_pct": coverage,
@@ -69,7 +76,8 @@ def count_tiles(raster: DensityRaster) -> tuple[Layer, Totals]:
     sums = sum_under(raster, boxes)
     rows, columns = np.indices(grid.tile_shape).reshape(2, -1)
     fields = {"tile_row": Field.of(rows), "tile_column": Field.of(columns)} | figures(sums, areas_on_grid(grid, boxes))
-    totals = Totals(float(sums.abundance.sum()), float(sums.surveyed_m2.sum()), float(sums.at_edge.sum()))
+    classes = {name: float(values.sum()) for name, values in sums.classes.items()}
+    totals = Totals(float(sums.abundance.sum()), float(sums.surveyed_m2.sum()), float(sums.at_edge.sum()), classes)
     return layer_on_grid("tiles", grid, boxes, fields), totals
 
 

@@ -25,6 +25,7 @@ class Setting(Enum):
     """What the plugin remembers in the QGIS profile. A view or a selection is never among it."""
 
     MODEL = "model"
+    OWN_MODELS = "own_models"
     OUTPUT_FOLDER = "output_folder"
     PYTHON = "python"
     ENGINE_FOLDER = "engine_folder"

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .common import ROOT
+from .common import ROOT, Setting
 
 DEFAULT_MODEL = "penguins"
 _MAX_HEADER_BYTES = 2**22
@@ -15,6 +15,20 @@ def shipped_models() -> dict[str, Path]:
     return {path.stem: path for path in sorted((ROOT / "resources" / "models").glob("*.ccmodel"))}
 
 
+def remember(path: str) -> None:
+    """Keep a model's file in the list."""
+    Setting.OWN_MODELS.set("\n".join(dict.fromkeys([*_remembered(), path])))
+
+
+def mosaic_models() -> list[str]:
+    """Return the shipped names, and the user's files, of the models that count mosaics."""
+    return [model for model in [*shipped_models(), *_remembered()] if (read_card(model) or {}).get("kind") == "mosaics"]
+
+
+def _remembered() -> list[str]:
+    return Setting.OWN_MODELS.get().splitlines()
+
+
 def read_card(model: str) -> dict[str, Any] | None:
     """Return the card of a shipped model or a file, or None if it has none."""
     try:
@@ -22,5 +36,5 @@ def read_card(model: str) -> dict[str, Any] | None:
             # A safetensors file starts with the length of its JSON header.
             length = min(int.from_bytes(file.read(8), "little"), _MAX_HEADER_BYTES)
             return dict(json.loads(json.loads(file.read(length))["__metadata__"]["card"]))
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return None

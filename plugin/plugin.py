@@ -3,19 +3,22 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsMapLayer
 from qgis.PyQt.QtCore import QCoreApplication, QLocale, Qt, QTranslator
 
 from .common import NAME, ROOT, icon, tr
 from .engine import process
 from .engine.launcher import notices
+from .geopackage import GeoPackage
 from .provider import Provider
+from .stations import is_stations
 
 if TYPE_CHECKING:
     from qgis.gui import QgisInterface
     from qgis.PyQt.QtWidgets import QAction
 
     from .gui.panel import Panel
+    from .gui.station_view import StationView
 
 
 class ColonyCountPlugin:
@@ -25,6 +28,7 @@ class ColonyCountPlugin:
         self._iface = iface
         self._provider: Provider | None = None
         self._panel: Panel | None = None
+        self.station_view: StationView | None = None
         self._actions: list[QAction] = []
         self._translator = QTranslator()
         if self._translator.load(
@@ -47,6 +51,9 @@ class ColonyCountPlugin:
             "count": (tr("Count colony"), lambda: self.panel().count()),
             "panel": (tr("Show the panel"), lambda: self.panel().setFocus()),
             "survey": (tr("Count a survey…"), lambda: self.panel().count_survey()),
+            "label": (tr("Label animals"), lambda: self.panel().label()),
+            "train": (tr("Train a model"), lambda: self.panel().train()),
+            "video": (tr("Count in video…"), _count_in_video),
             "setup": (tr("Set up the engine…"), lambda: self.panel().offer_setup()),
         }
         for name, (text, slot) in entries.items():
@@ -58,6 +65,7 @@ class ColonyCountPlugin:
         self._actions[0].setIcon(icon())
         self._iface.addToolBarIcon(self._actions[0])
         notices.engine_missing.connect(self._offer_setup)
+        self._iface.mapCanvas().selectionChanged.connect(self._show_station)
 
     def panel(self) -> "Panel":
         """Show the panel and return it."""
@@ -77,7 +85,13 @@ class ColonyCountPlugin:
             self._iface.removeDockWidget(self._panel)
             self._panel.deleteLater()
             self._panel = None
+        if self.station_view is not None:
+            self._iface.removeDockWidget(self.station_view)
+            self.station_view.deleteLater()
+            self.station_view = None
+        GeoPackage.close_all()
         if self._actions:
+            self._iface.mapCanvas().selectionChanged.disconnect(self._show_station)
             notices.engine_missing.disconnect(self._offer_setup)
         while self._actions:
             action = self._actions.pop()
@@ -91,3 +105,19 @@ class ColonyCountPlugin:
 
     def _offer_setup(self, support: int) -> None:
         self.panel().offer_setup(support)
+
+    def _show_station(self, layer: QgsMapLayer) -> None:
+        if not (is_stations(layer) and layer.selectedFeatureCount()):
+            return
+        if self.station_view is None:
+            from .gui.station_view import StationView
+
+            self.station_view = StationView(self._iface.mainWindow())
+            self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.station_view)
+        self.station_view.show_selected(layer)
+
+
+def _count_in_video() -> None:
+    from qgis import processing
+
+    processing.execAlgorithmDialog("colonycount:video")

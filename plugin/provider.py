@@ -8,9 +8,11 @@ from .algorithms.count import CountColony
 from .algorithms.evaluate import EvaluateModel
 from .algorithms.folder import CountFolder
 from .algorithms.kit import MakeOfflineKit
+from .algorithms.labels import ImportLabels, SuggestAreas
 from .algorithms.season import CensusReport, CompareSurveys, CountSurvey, DraftTable
 from .algorithms.setup import SetUpEngine
 from .algorithms.train import TrainModel
+from .algorithms.video import CountInVideo
 from .algorithms.zones import AbundanceInPolygons
 from .common import NAME, icon
 
@@ -44,7 +46,10 @@ class Provider(QgsProcessingProvider):
             CompareSurveys,
             CensusReport,
             EvaluateModel,
+            ImportLabels,
+            SuggestAreas,
             TrainModel,
+            CountInVideo,
             SetUpEngine,
             MakeOfflineKit,
         ):

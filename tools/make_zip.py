@@ -13,6 +13,7 @@ FILES = (
     "README.md",
     "requirements.txt",
     "requirements-torch.txt",
+    "requirements-video.txt",
 )
 FOLDERS = ("plugin", "cli", "training", "core", "resources")
 

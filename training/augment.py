@@ -25,9 +25,13 @@ def relight(image: Image.Image, mean: float, rng: Generator) -> Image.Image:
 def refocus(image: Image.Image, rng: Generator) -> Image.Image:
     """Blur or sharpen, add noise, and compress."""
     chance = rng.random()
-    if chance < 0.25:
+    if chance < 0.22:
         image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.0)))
-    elif chance < 0.5:
+    elif chance < 0.35:
+        # Reprojecting a mosaic blurs it, and along one axis more than the other.
+        coarser = (np.array(image.size) * rng.uniform(0.7, 1.05, 2)).astype(int).tolist()
+        image = image.resize(coarser, Image.Resampling.BILINEAR).resize(image.size, Image.Resampling.LANCZOS)
+    elif chance < 0.58:
         image = image.filter(ImageFilter.UnsharpMask(rng.uniform(0.6, 1.5), int(rng.uniform(30, 170)), 0))
     if rng.random() < 0.12:
         noise = rng.standard_normal((image.height, image.width, 1), np.float32) * rng.uniform(1, 5)

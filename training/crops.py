@@ -52,15 +52,15 @@ def _tiles(scene: Scene) -> list[_Tile]:
         corner = np.array([column, row]) * TILE
         ground = np.argwhere(pixels[::CELL, ::CELL, 3])[:, ::-1] * CELL + corner
         if len(ground):
-            tiles.append(_Tile(scene, scene.points_in(column * TILE, row * TILE, TILE) + corner, ground))
+            tiles.append(_Tile(scene, scene.points_in(column * TILE, row * TILE, TILE)[:, :2] + corner, ground))
     return tiles
 
 
 class Crops:
     """An endless supply of batches. A step's batch depends only on the seed, so a run can be resumed."""
 
-    def __init__(self, scenes: list[Scene], empty_scenes: list[Scene], recipe: Recipe, seed: int) -> None:
-        self._recipe, self._seed = recipe, seed
+    def __init__(self, scenes: list[Scene], empty_scenes: list[Scene], recipe: Recipe, classes: int, seed: int) -> None:
+        self._recipe, self._classes, self._seed = recipe, classes if classes > 1 else 0, seed
         if recipe.augment:
             # The root keeps crowded tiles from drowning out bare ones.
             self._labelled = _Pool(scenes, lambda tile: math.sqrt(len(tile.animals) + 50), _COLONY_POWER)
@@ -75,12 +75,14 @@ class Crops:
         crops = [self._draw(rng) for _ in range(self._recipe.batch)]
         pixels = torch.from_numpy(np.stack([crop for crop, _ in crops])).permute(0, 3, 1, 2)
         surveyed = surveyed_share(pixels)
-        density = [
-            density_target(points, share[0], self._recipe.sigma)
-            for (_, points), share in zip(crops, surveyed, strict=True)
-        ]
+        density = torch.stack(
+            [
+                density_target(points, share[0], self._recipe.sigma, self._classes)
+                for (_, points), share in zip(crops, surveyed, strict=True)
+            ]
+        )
         centres = [centre_target(points, self._recipe.crop) for _, points in crops]
-        return Batch(pixels, surveyed, torch.stack(density)[:, None], torch.stack(centres)[:, None])
+        return Batch(pixels, surveyed, density[:, :1], torch.stack(centres)[:, None], density[:, 1:])
 
     def _draw(self, rng: Generator) -> tuple[NDArray[np.uint8], NDArray]:
         side = self._recipe.crop
@@ -93,7 +95,7 @@ class Crops:
         if not self._recipe.augment:
             return _mirror(*_cut(tile.scene, centre, side, 1, 0), rng, turns=False)
         disturbed = empty or rng.random() < 0.8
-        spread = 0.7 if empty else 0.3
+        spread = 0.7 if empty else 0.36
         scale = math.exp(rng.uniform(-spread, spread)) if disturbed and rng.random() < 0.65 else 1
         angle = rng.uniform(-math.pi / 4, math.pi / 4) if disturbed and rng.random() < 0.2 else 0
         pixels, points = _cut(tile.scene, centre, side, scale, angle)
@@ -108,7 +110,8 @@ def _cut(scene: Scene, centre: NDArray, side: int, scale: float, angle: float) -
     wide = math.ceil(side * (cos + abs(sin)))
     source = round(wide * scale)
     left, top = (centre - source / 2).astype(int)
-    pixels, points = scene.pixels(left, top, source), scene.points_in(left, top, source) * (wide / source)
+    pixels, points = scene.pixels(left, top, source), scene.points_in(left, top, source)
+    points[:, :2] *= wide / source
     if source != side or angle:
         image = Image.frombytes("RGBa", (source, source), pixels.tobytes()).resize(
             (wide, wide), Image.Resampling.BICUBIC
@@ -118,10 +121,10 @@ def _cut(scene: Scene, centre: NDArray, side: int, scale: float, angle: float) -
             shift = wide / 2 - turn.sum(axis=1) * side / 2
             matrix = np.column_stack([turn, shift]).ravel().tolist()
             image = image.transform((side, side), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
-            points = (points - shift) @ turn
+            points[:, :2] = (points[:, :2] - shift) @ turn
         pixels = np.array(image.convert("RGBA"))
         _keep(pixels, pixels[..., 3] > SURVEYED // 2)
-    points = points[((points >= 0) & (points < side)).all(axis=1)]
+    points = points[((points[:, :2] >= 0) & (points[:, :2] < side)).all(axis=1)]
     return pixels, _on(points, pixels[..., 3] > 0)
 
 
@@ -175,9 +178,9 @@ def _mirror(
     # Moving whole pixels as words is several times faster than moving their bytes.
     words = pixels.view(np.uint32)[..., 0]
     if rng.random() < 0.5:
-        words, points = words[:, ::-1], points * (-1, 1) + (side, 0)
+        words, points = words[:, ::-1], points * (-1, 1, 1) + (side, 0, 0)
     if turns and rng.random() < 0.5:
-        words, points = words[::-1], points * (1, -1) + (0, side)
+        words, points = words[::-1], points * (1, -1, 1) + (0, side, 0)
     if turns and rng.random() < 0.5:
-        words, points = words.T, points[:, ::-1]
+        words, points = words.T, points[:, [1, 0, 2]]
     return np.ascontiguousarray(words).view(np.uint8).reshape(side, side, 4), np.ascontiguousarray(points)

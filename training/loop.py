@@ -1,4 +1,4 @@
-"""The training loop, with checkpoints from which it resumes."""
+"""The training loop of every network, with checkpoints from which it resumes."""
 
 import copy
 import json
@@ -6,10 +6,12 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from threading import Event
+from typing import Any, Generic, Protocol
 
 import safetensors.torch
 import torch
@@ -17,18 +19,32 @@ from torch import Tensor
 
 from ..core.errors import ModelError
 from ..core.events import Progress, Report
-from ..core.grid import TILE
-from ..core.networks import DensityNetwork, surveyed_share
-from .crops import Crops
-from .losses import Batch, total_loss
-from .metrics import Errors, measure
+from ..core.gpu import Network
+from ..core.workers import cores, in_order
+from .metrics import Errors
 from .optimisers import learning_rate, make_optimisers
-from .recipes import Recipe
-from .scenes import Scene
+from .recipes import Schedule
 
 _CHECKPOINT_SECONDS = 20
-_CHECKS = 8
+_CHECKS = 12
 _AVERAGE_OVER = 0.03
+# Held-out ground is small, so a later model is better than an earlier one that scored only a little lower.
+_NOISE = 1.25
+
+
+class Course(Protocol):
+    """What a network is taught and examined on."""
+
+    held_out_size: int
+
+    def batch(self, step: int, /) -> Any:
+        """Return a named tuple of tensors that depends only on the step, so that a run can be resumed."""
+
+    def loss(self, network: Any, batch: Any) -> Tensor:
+        """Return the loss on a batch that is on the network's device."""
+
+    def score(self, network: Any, first: int | None = None) -> Errors:
+        """Score the held-out data, or its first few items."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +53,20 @@ class Budget:
 
     Attributes:
         steps: After so many steps.
-        deadline: At this time on the monotonic clock.
-        check_seconds: About how long scoring the held-out ground takes.
+        deadline: At this time on the monotonic clock, by which the last score must be done too.
     """
 
     steps: int | None
     deadline: float | None
-    check_seconds: float = 0
 
 
-def _fast_dtype(device: torch.device) -> bool:
-    """Say whether the device has bfloat16 in hardware; emulated, it is far slower than float32."""
+def half_precision(device: torch.device) -> AbstractContextManager:
+    """Compute in bfloat16 where the device has it in hardware; emulated, it is far slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        fast = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
 
 
 @contextmanager
@@ -65,112 +81,130 @@ def _held_interrupts() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
-@torch.no_grad()
-def score(network: DensityNetwork, scenes: list[Scene]) -> Errors:
-    """Count each held-out tile by itself, and compare with its labels."""
-    device = next(network.parameters()).device
-    margin = 16
-    predicted, true = [], []
-    for scene in scenes:
-        for (row, column), tile in scene.tiles.items():
-            pixels = torch.nn.functional.pad(torch.from_numpy(tile).permute(2, 0, 1)[None], [margin] * 4).to(device)
-            predicted.append(float((network(pixels).gated * (surveyed_share(pixels) > 0)).sum()))
-            true.append(len(scene.points_in(column * TILE, row * TILE, TILE)))
-    return measure(predicted, true)
+class Run(Generic[Network]):
+    """One run of training.
 
-
-class Run:
-    """One run of training. `kept` is the network that it would hand over, and `errors` its last score."""
+    Attributes:
+        best: The network that it would hand over.
+        errors: That network's score.
+        curve: The fraction done and the held-out MAE at each check.
+    """
 
     def __init__(
-        self, network: DensityNetwork, recipe: Recipe, device: torch.device, checkpoint: Path, identity: str
+        self, network: Network, schedule: Schedule, device: torch.device, checkpoint: Path, identity: str
     ) -> None:
         """Start a run, or take up the one in `checkpoint` if it has the same `identity`."""
         self._network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.kept = copy.deepcopy(network).eval()
-        self._recipe, self._device, self._checkpoint, self._identity = recipe, device, checkpoint, identity
-        self._optimisers = make_optimisers(network, recipe)
+        self._average, self.best = copy.deepcopy(network).eval(), copy.deepcopy(network).eval()
+        self._schedule, self._device, self._checkpoint, self._identity = schedule, device, checkpoint, identity
+        self._optimisers = make_optimisers(network, schedule)
         self.step, self.fraction = 0, 0.0
         self.errors: Errors | None = None
+        self.curve: list[tuple[float, float]] = []
+        self._lowest = float("inf")
         self._resume()
 
-    def train(self, crops: Crops, held_out: list[Scene], budget: Budget, report: Report) -> None:
+    def train(self, course: Course, budget: Budget, report: Report) -> None:
         """Take steps until the budget is spent; always at least one. An interrupt leaves a checkpoint."""
-        with _held_interrupts() as stop:
-            self._train(crops, held_out, budget, report, stop)
+        steps = count(self.step)
+        # On a CPU, threads that prepare batches would only take cores from the network.
+        on_cpu = self._device.type == "cpu"
+        batches = (course.batch(step) for step in steps) if on_cpu else in_order(course.batch, steps, cores())
+        for fraction, error in self.curve:
+            report(Progress("Resuming", fraction, error))
+        with _held_interrupts() as stop, closing(batches):
+            self._train(course, batches, budget, report, stop)
 
-    def _train(self, crops: Crops, held_out: list[Scene], budget: Budget, report: Report, stop: Event) -> None:
+    def _train(self, course: Course, batches: Iterator, budget: Budget, report: Report, stop: Event) -> None:
+        check_seconds = self._time_a_check(course) if budget.deadline else 0
         began = saved = checked = time.monotonic()
-        check_seconds = budget.check_seconds
         resumed_at, checks_done, status = self.fraction, int(self.fraction * _CHECKS), ""
         while self.fraction < 1:
             if stop.is_set():
                 self.save()
                 raise KeyboardInterrupt
-            loss = self._take_step(crops.batch(self.step))
+            loss = self._take_step(course, next(batches))
             self.step += 1
+            now, error = time.monotonic(), None
             by_steps = self.step / budget.steps if budget.steps else 0
-            by_time = (time.monotonic() - began) / max(budget.deadline - began, 1e-9) if budget.deadline else 0
-            self.fraction = min(max(by_steps, resumed_at + (1 - resumed_at) * by_time), 1)
-            if self._recipe.keep == "average":
-                self._average()
-            # Scoring is put off where it would eat the time for training, or the time kept for the last score.
-            now = time.monotonic()
-            affordable = now - checked > 5 * check_seconds and (
-                not budget.deadline or now + check_seconds < budget.deadline
-            )
+            # The last check, and the scores for the card, come out of the same minutes.
+            by_time = (now - began) / max(budget.deadline - 2 * check_seconds - began, 1e-9) if budget.deadline else 0
+            self.fraction = min(max(by_steps, self.fraction, resumed_at + (1 - resumed_at) * by_time), 1)
+            self._update_average()
+            # Scoring is put off where it would eat the time for training.
+            affordable = now - checked > 12 * check_seconds
             if self.fraction == 1 or (affordable and self.fraction * _CHECKS >= checks_done + 1):
-                checks_done, status = int(self.fraction * _CHECKS), self._check(held_out)
+                checks_done, error = int(self.fraction * _CHECKS), self.check(course)
+                status = "" if error is None else f", held-out MAE {error:.1f}"
                 checked = time.monotonic()
                 check_seconds = checked - now
-            if time.monotonic() - saved > _CHECKPOINT_SECONDS:
+            if time.monotonic() - saved > _CHECKPOINT_SECONDS or (error is not None and self.fraction < 1):
                 self.save()
                 saved = time.monotonic()
-            report(Progress(f"Step {self.step}, loss {loss:.3f}{status}", self.fraction))
+            report(Progress(f"Step {self.step}, loss {loss:.3f}{status}", self.fraction, error))
 
-    def _take_step(self, batch: Batch) -> float:
-        batch = Batch(*(tensor.to(self._device) for tensor in batch))
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=_fast_dtype(self._device)):
-            maps = self._network(batch.pixels)
-        loss = total_loss(maps, batch, self._recipe)
+    def _time_a_check(self, course: Course) -> float:
+        if not course.held_out_size:
+            return 0
+        # The first pass also sets the kernels up, so the second is timed.
+        course.score(self._average, 1)
+        start = time.monotonic()
+        course.score(self._average, 1)
+        return (time.monotonic() - start) * course.held_out_size
+
+    def _take_step(self, course: Course, batch: Any) -> float:
+        loss = course.loss(self._network, type(batch)(*(tensor.to(self._device) for tensor in batch)))
         if not torch.isfinite(loss):
             raise ModelError(f"Training broke down at step {self.step}. Try another --seed.")
         self._network.zero_grad()
         loss.backward()
         for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate(self._recipe, self.fraction)
+            for group in optimiser.param_groups:
+                group["lr"] = learning_rate(self._schedule, self.fraction) * group.get("pace", 1)
             optimiser.step()
         return loss.item()
 
     @torch.no_grad()
-    def _average(self) -> None:
-        share = 1 / (1 + _AVERAGE_OVER * self.step)
-        for kept, current in zip(self.kept.state_dict().values(), self._network.state_dict().values(), strict=True):
+    def _update_average(self) -> None:
+        share = 1 / (1 + _AVERAGE_OVER * self.step) if self._schedule.keep == "average" else 1
+        for kept, current in zip(self._average.state_dict().values(), self._network.state_dict().values(), strict=True):
             if kept.is_floating_point():
                 kept.lerp_(current, share)
 
-    def _check(self, held_out: list[Scene]) -> str:
-        averaging = self._recipe.keep == "average"
-        errors = score(self.kept if averaging else self._network.eval(), held_out) if held_out else None
-        self._network.train()
-        if averaging or not errors or not self.errors or errors.mae + errors.rmse < self.errors.mae + self.errors.rmse:
+    def check(self, course: Course) -> float | None:
+        """Score the network as it stands, keep it if it is the best so far, and return its MAE."""
+        errors = course.score(self._average) if course.held_out_size else None
+        tolerance = _NOISE if self._schedule.keep == "average" else 1
+        if errors is None or errors.mae + errors.rmse <= tolerance * self._lowest:
+            self.best.load_state_dict(self._average.state_dict())
             self.errors = errors
-            if not averaging:
-                self.kept.load_state_dict(self._network.state_dict())
-        return f", held-out MAE {errors.mae:.1f}" if errors else ""
+        if errors is None:
+            return None
+        self._lowest = min(self._lowest, errors.mae + errors.rmse)
+        self.curve.append((self.fraction, errors.mae))
+        return errors.mae
+
+    def _networks(self) -> dict[str, Network]:
+        return {"network": self._network, "average": self._average, "best": self.best}
 
     def save(self) -> None:
         """Write a checkpoint, whole or not at all."""
-        tensors = {f"network/{name}": value for name, value in self._network.state_dict().items()}
-        tensors |= {f"kept/{name}": value for name, value in self.kept.state_dict().items()}
+        tensors = {
+            f"{role}/{name}": value
+            for role, network in self._networks().items()
+            for name, value in network.state_dict().items()
+        }
         for number, optimiser in enumerate(self._optimisers):
             for index, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser{number}/{index}/{name}": value for name, value in state.items()}
-        position = json.dumps([self.step, self.fraction, self.errors and asdict(self.errors)])
+        position = json.dumps([self.step, self.fraction, self.errors and asdict(self.errors), self.curve, self._lowest])
         partial = self._checkpoint.with_name(f".{self._checkpoint.name}.partial")
         content = {name: value.cpu().contiguous() for name, value in tensors.items()}
-        partial.write_bytes(safetensors.torch.save(content, {"identity": self._identity, "position": position}))
-        os.replace(partial, self._checkpoint)
+        try:
+            partial.write_bytes(safetensors.torch.save(content, {"identity": self._identity, "position": position}))
+            os.replace(partial, self._checkpoint)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def _resume(self) -> None:
         if not self._checkpoint.exists():
@@ -184,19 +218,19 @@ class Run:
         if not header or header.get("identity") != self._identity:
             raise ModelError(
                 f"{self._checkpoint} is an unfinished run with other data or settings. "
-                "Repeat that command to finish it, delete the file, or choose another --out."
+                "Repeat that command to finish it, delete the file, or choose another name for the model."
             )
 
         def group(prefix: str) -> dict[str, Tensor]:
             return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
-        self._network.load_state_dict(group("network/"))
-        self.kept.load_state_dict(group("kept/"))
+        for role, network in self._networks().items():
+            network.load_state_dict(group(f"{role}/"))
         for number, optimiser in enumerate(self._optimisers):
             saved = optimiser.state_dict()
             for name, value in group(f"optimiser{number}/").items():
                 index, key = name.split("/")
                 saved["state"].setdefault(int(index), {})[key] = value
             optimiser.load_state_dict(saved)
-        self.step, self.fraction, errors = json.loads(header["position"])
+        self.step, self.fraction, errors, self.curve, self._lowest = json.loads(header["position"])
         self.errors = errors and Errors(**errors)

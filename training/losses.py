@@ -1,4 +1,4 @@
-"""The losses of Qian et al. (2023), and two more that the compact recipe adds."""
+"""The losses of Qian et al. (2023), and three more that the compact recipe adds."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from .recipes import Recipe
 from .targets import PRESENT
 
 _BACKGROUND_WEIGHT = 0.5
+_CLASS_WEIGHT = 0.5
 _SQUARE_CELLS = 5
 
 
@@ -21,6 +22,7 @@ class Batch(NamedTuple):
     surveyed: Tensor
     density: Tensor
     centres: Tensor
+    classes: Tensor
 
 
 def _window_matrix(size: int, device: torch.device) -> Tensor:
@@ -67,6 +69,11 @@ def count_loss(density: Tensor, target: Tensor) -> Tensor:
     return functional.avg_pool2d(error, _SQUARE_CELLS).abs().mean() + error.mean(dim=(2, 3)).abs().mean()
 
 
+def class_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Return the cross-entropy of the classes, an animal. Empty ground says nothing about them."""
+    return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp_min(1)
+
+
 def total_loss(maps: Maps, batch: Batch, recipe: Recipe) -> Tensor:
     """Weigh the losses as the recipe says."""
     surveyed = batch.surveyed > 0
@@ -77,4 +84,6 @@ def total_loss(maps: Maps, batch: Batch, recipe: Recipe) -> Tensor:
         loss = loss + recipe.count_weight * count_loss(density, batch.density)
     if recipe.centre_weight:
         loss = loss + recipe.centre_weight * functional.binary_cross_entropy_with_logits(maps.centres, batch.centres)
+    if maps.classes is not None:
+        loss = loss + _CLASS_WEIGHT * class_loss(maps.classes, batch.classes)
     return loss

@@ -1,20 +1,22 @@
-"""The optimisers of the two recipes, and their learning rates."""
+"""The optimisers of the recipes, and their learning rates."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from .recipes import Recipe
+from .recipes import Schedule
 
 _WARM_UP = 0.02
+# A video network's front end starts from ImageNet, and must not forget it.
+_PRETRAINED_PACE = 0.15
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
     """Momentum whose updates are made orthogonal (Jordan et al. 2024). torch's own takes no convolutions."""
 
-    def __init__(self, filters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
+    def __init__(self, filters: list[dict], lr: float, weight_decay: float) -> None:
         super().__init__(filters, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -45,20 +47,24 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def make_optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
     """Return optimisers that between them cover every parameter."""
-    if recipe.optimiser == "adam":
-        return [torch.optim.Adam(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)]
-    hidden = [weight for weight in network.parameters() if weight.ndim == 4 and min(weight.shape[:2]) >= 16]
-    rest = [weight for weight in network.parameters() if not any(weight is other for other in hidden)]
+    if schedule.optimiser == "adam":
+        return [torch.optim.Adam(network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay)]
+    hidden: dict[float, list[nn.Parameter]] = {}
+    rest: dict[float, list[nn.Parameter]] = {}
+    for name, weight in network.named_parameters():
+        pace = _PRETRAINED_PACE if name.startswith("front.") else 1
+        (hidden if weight.ndim == 4 and min(weight.shape[:2]) >= 16 else rest).setdefault(pace, []).append(weight)
+    filters, others = ([{"params": own, "pace": pace} for pace, own in kind.items()] for kind in (hidden, rest))
     return [
-        Muon(hidden, recipe.learning_rate, recipe.weight_decay),
-        torch.optim.Adam(rest, recipe.learning_rate, betas=(0.9, 0.99), foreach=True),
+        Muon(filters, schedule.learning_rate, schedule.weight_decay),
+        torch.optim.Adam(others, schedule.learning_rate, betas=(0.9, 0.99), foreach=True),
     ]
 
 
-def learning_rate(recipe: Recipe, fraction: float) -> float:
+def learning_rate(schedule: Schedule, fraction: float) -> float:
     """Return the rate when this fraction of the run is done."""
-    if recipe.optimiser == "adam":
-        return recipe.learning_rate
-    return recipe.learning_rate * min(0.05 + fraction / _WARM_UP, 1) * max(1 - fraction, 0.01)
+    if schedule.optimiser == "adam":
+        return schedule.learning_rate
+    return schedule.learning_rate * min(0.05 + fraction / _WARM_UP, 1) * max(1 - fraction, 0.01)

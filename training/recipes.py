@@ -1,42 +1,52 @@
 """How each network is trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """The settings of a training run.
+class Schedule:
+    """How any network's weights are updated.
+
+    Attributes:
+        optimiser: `adam` holds its rate constant; `muon` warms up and decays.
+        learning_rate: The highest rate.
+        weight_decay: Coupled for `adam`, decoupled for `muon`.
+        keep: `best` keeps the lowest held-out MAE + RMSE. `average` keeps a running mean of the weights, and the
+            latest unless an earlier one was clearly better.
+    """
+
+    optimiser: Literal["adam", "muon"]
+    learning_rate: float
+    weight_decay: float
+    keep: Literal["best", "average"]
+
+
+@dataclass(frozen=True)
+class Recipe(Schedule):
+    """The settings of a mosaic network's training.
 
     Attributes:
         crop: Side of a training crop in pixels.
         batch: Crops a step.
-        optimiser: `adam` holds its rate constant; `muon` warms up and decays.
-        learning_rate: The highest rate.
-        weight_decay: Coupled for `adam`, decoupled for `muon`.
         masked_ssim: Whether the structural loss looks only near animals, as the paper's does.
         segmentation_weight: Weight of the cross-entropy, beside the structural loss's 1.
         count_weight: Weight of the error in counts over squares and whole crops.
         centre_weight: Weight of the loss on animals' centres.
         augment: Whether crops are turned, scaled, recoloured and masked, or only mirrored.
         empty_share: Share of crops taken from pictures with no animals, where there are any.
-        keep: `best` keeps the lowest held-out MAE + RMSE; `average` keeps a running mean of the weights.
         epochs: Passes over the tiles after which training ends, one crop a tile.
         sigma: Width in pixels of each animal's Gaussian.
     """
 
     crop: int
     batch: int
-    optimiser: Literal["adam", "muon"]
-    learning_rate: float
-    weight_decay: float
     masked_ssim: bool
     segmentation_weight: float
     count_weight: float
     centre_weight: float
     augment: bool
     empty_share: float
-    keep: Literal["best", "average"]
     epochs: int | None = None
     sigma: float = 4.0
 
@@ -73,3 +83,4 @@ RECIPES = {
         keep="average",
     ),
 }
+TUNING = replace(RECIPES["compact"], crop=160, batch=8, learning_rate=3e-3)

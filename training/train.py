@@ -1,209 +1,235 @@
-"""Training a model, from the user's files to the model's file."""
+"""Training a mosaic model, from the user's files to the model's file."""
 
 import hashlib
 import json
 import math
-import os
-import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
+import shapely
+from numpy.typing import NDArray
 
-from .. import __version__
-from ..core.errors import ModelError, OutputError, VectorError
+from ..core.counting import Job
+from ..core.errors import ModelError, MosaicError, VectorError
 from ..core.events import Caution, Progress, Report
-from ..core.gpu import network_of, torch_device
+from ..core.gpu import network_of
 from ..core.grid import TILE
 from ..core.model import DEFAULT_MODEL, Card, Model, load_model
-from ..core.mosaic import open_mosaic
-from ..core.networks import DensityNetwork
-from ..core.outputs import publish, staging
-from ..core.runtimes import Device, find_gpu
+from ..core.mosaic import Shrink, open_mosaic
+from ..core.networks import DensityNetwork, Paper
+from .course import MosaicCourse, score, score_classes
 from .crops import Crops
 from .export import export
+from .holdout import Division, divide
 from .imagenet import VGG19, load_imagenet
-from .labels import Labelled, place_labels
-from .loop import Budget, Run, score
-from .recipes import RECIPES, Recipe
-from .scenes import Scene, load_scene, split_ground
+from .labels import (
+    NOMINAL_PIXEL_M,
+    LabelFiles,
+    Labelled,
+    class_names,
+    class_numbers,
+    pictures_in,
+    place_labels,
+    stretch,
+)
+from .metrics import Errors
+from .recipes import RECIPES, TUNING
+from .scale import choose_scale
+from .scenes import NO_POINTS, Piece, Scene, load_piece, load_scene
+from .sitting import Sitting
 
-DEFAULT_MINUTES = 10
-MODEL_PIXEL_M = 0.12
 MAX_TILES = 10_000
 _FEWEST_ANIMALS = 10
-_PICTURES = (".tif", ".tiff", ".jpg", ".jpeg", ".png")
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """What to learn from, and how. The fields are the options of `colonycount train`."""
+    """What to learn from, and from which start. The fields are options of `colonycount train`."""
 
     images: Sequence[Path]
-    labels: str
-    labelled_areas: str | None = None
+    files: LabelFiles
     empty: Sequence[Path] = ()
     start: str | None = None
     network: str | None = None
     imagenet: str | None = None
-    minutes: float | None = None
-    steps: int | None = None
-    seed: int = 0
     pixel_size: float | None = None
-    device: Device = "auto"
+    crs: str | None = None
+    working_pixel_size: float | None = None
     train_on_val: bool = False
     animal: str | None = None
-    credit: str = ""
 
 
-def train(lesson: Lesson, out: Path, report: Report, began: float) -> Model:
-    """Train a model and write it to `out`. An unfinished run of the same lesson is resumed.
-
-    Args:
-        lesson: The data and settings.
-        out: The model's file. A file already there is kept under a numbered name.
-        report: Receives progress and cautions.
-        began: When the command started, on the monotonic clock; the minutes count from then.
-    """
-    if out.is_dir():
-        raise OutputError(f"{out} is a folder. Give --out the name of the model's file.")
-    with staging(out.parent) as hidden:
-        torch.manual_seed(lesson.seed)
-        device = torch_device(find_gpu() or "cpu" if lesson.device == "auto" else lesson.device)
-        network, parent = _starting_network(lesson)
-        recipe, pixel_m = RECIPES[network.name], parent.card.pixel_size_m if parent else MODEL_PIXEL_M
+def train(lesson: Lesson, sitting: Sitting, report: Report) -> Model:
+    """Train a model and write it. An unfinished run of the same lesson is resumed."""
+    with sitting.open() as hidden:
+        parent = _parent(lesson)
         report(Progress("Reading the labelled ground", 0))
-        labelled = place_labels(
-            [open_mosaic(path, pixel_m, lesson.pixel_size) for path in lesson.images],
-            lesson.labels,
-            lesson.labelled_areas,
-        )
-        scenes, held_out = _load_scenes(labelled, lesson, report)
+        labelled, unscaled = _own_labels(lesson, report)
+        scale = choose_scale(labelled, parent.card.pixel_size_m if parent else None, lesson.working_pixel_size)
+        labelled = [_regrid(one, scale.pixel_m, lesson) for one in labelled]
+        classes, divisions = class_names(labelled), _divisions(labelled, lesson, report)
+        scenes, held_out = _scenes(labelled, divisions, classes, lesson), _pieces(labelled, divisions, classes)
         empty = [
-            load_scene(open_mosaic(path, pixel_m, pixel_m), np.empty((0, 2)), None) for path in _pictures(lesson.empty)
+            load_scene(open_mosaic(path, scale.pixel_m, scale.pixel_m), NO_POINTS, None)
+            for path in pictures_in(lesson.empty)
         ]
+        before = parent and _score_before(parent, labelled, divisions, lesson)
+        if parent and before:
+            report(Progress(f"{parent.card.name} has a held-out MAE of {before.mae:.1f}", 0, before.mae))
 
-        checkpoint = out.with_name(f"{out.name}.checkpoint")
-        run = Run(network, recipe, device, checkpoint, _identity(lesson, network.name, parent, scenes + empty))
-        if run.step:
-            report(Caution(f"Resuming from step {run.step} of {checkpoint}."))
-        budget = _budget(lesson, recipe, scenes, run, held_out, began)
-        run.train(Crops(scenes, empty, recipe, lesson.seed), held_out, budget, report)
+        network = _starting_network(lesson, parent, classes)
+        recipe = replace(TUNING if parent and network.name == "compact" else RECIPES[network.name], sigma=scale.sigma)
+        course = MosaicCourse(Crops(scenes, empty, recipe, len(classes), sitting.seed), held_out, recipe)
+        tiles = sum(len(scene.tiles) for scene in scenes)
+        identity = _identity([network.name, parent and parent.sha256, sitting.seed, classes], scenes + empty)
+        run = sitting.run(
+            network, recipe, course, identity, report, recipe.epochs and recipe.epochs * math.ceil(tiles / recipe.batch)
+        )
 
+        errors = {"held-out areas": run.errors} if run.errors else {}
+        errors |= {f"held-out areas, {name}": own for name, own in score_classes(run.best, held_out, classes).items()}
+        training = sitting.history(run, parent) | {
+            "images": [one.mosaic.path.name for one in labelled][:1000],
+            "empty_pictures": [path.name for path in lesson.empty],
+            "animals": sum(len(scene.points) for scene in scenes),
+            "tiles": tiles,
+            "trained_on_val": lesson.train_on_val,
+            "recipe": asdict(recipe),
+            "before": before and asdict(before),
+        }
         card = Card(
-            name=out.stem,
+            name=sitting.out.stem,
             network=network.name,
-            pixel_size_m=pixel_m,
-            halo=network.backbone.halo,
-            classes=[lesson.animal or "animal"],
-            training=_history(lesson, recipe, parent, scenes, run),
-            credit=" ".join(filter(None, (lesson.credit, parent.card.credit if parent else ""))),
-            errors={"held-out tiles": asdict(run.errors)} if run.errors else {},
+            pixel_size_m=scale.pixel_m,
+            classes=classes if len(classes) > 1 else [lesson.animal or next(iter(classes), "animals")],
+            shrink=scale.pixel_m / NOMINAL_PIXEL_M if unscaled else None,
+            training=training,
+            credit=sitting.credit_after(parent),
+            limits=sitting.limits,
+            errors={ground: asdict(own) for ground, own in errors.items()},
         )
-        (hidden / "model").write_bytes(export(run.kept, card).to_bytes())
-        if out.exists():
-            report(Caution(f"The earlier {out.name} is kept as {publish([out], [out])[0].name}."))
-        os.replace(hidden / "model", out)
-        checkpoint.unlink(missing_ok=True)
-    return load_model(out.absolute())
+        return sitting.save(export(run.best, card), hidden, report)
 
 
-def _starting_network(lesson: Lesson) -> tuple[DensityNetwork, Model | None]:
+def _parent(lesson: Lesson) -> Model | None:
     start = lesson.start or (None if lesson.network == "paper" else DEFAULT_MODEL)
-    if start not in (None, "none"):
-        parent = load_model(str(start))
-        if lesson.network not in (None, parent.card.network):
-            raise ModelError(
-                f"{start} is a {parent.card.network} network, not {lesson.network}. Use --from none to start afresh."
+    if start in (None, "none"):
+        return None
+    parent = load_model(str(start))
+    if lesson.network not in (None, parent.card.network):
+        raise ModelError(
+            f"{start} is a {parent.card.network} network, not {lesson.network}. Use --from none to start afresh."
+        )
+    return parent
+
+
+def _starting_network(lesson: Lesson, parent: Model | None, classes: list[str]) -> DensityNetwork:
+    network = DensityNetwork(parent.card.network if parent else lesson.network or "compact", len(classes))
+    if parent:
+        same_classes = parent.card.classes == classes
+        weights = network_of(parent).state_dict()
+        kept = {name: value for name, value in weights.items() if same_classes or not name.startswith("classes.")}
+        network.load_state_dict(kept, strict=False)
+    elif isinstance(network.backbone, Paper) and (lesson.imagenet or lesson.start is None):
+        load_imagenet(network.backbone.features, lesson.imagenet or VGG19, "features.")
+    return network
+
+
+def _own_labels(lesson: Lesson, report: Report) -> tuple[list[Labelled], bool]:
+    """Return the labels on the images' own pixels, and whether the size of those is unknown."""
+    stated = lesson.pixel_size or NOMINAL_PIXEL_M
+    mosaics = [open_mosaic(path, Shrink(1), stated, lesson.crs) for path in pictures_in(lesson.images)]
+    labelled = place_labels(mosaics, lesson.files, report)
+    unscaled = [one.mosaic for one in labelled if not (one.mosaic.grid.crs or lesson.pixel_size)]
+    if unscaled and (len(unscaled) < len(labelled) or lesson.working_pixel_size):
+        raise MosaicError(
+            f"{unscaled[0].path} has no georeferencing, so the size of its pixels is unknown. "
+            "State the pixel size, such as --pixel-size 2cm."
+        )
+    if unscaled:
+        report(
+            Caution(
+                "The size of the photographs' pixels is unknown, so the model will count only photographs in which the "
+                "animals are as many pixels long. Give --pixel-size to make one that counts any imagery."
             )
-        return network_of(parent), parent
-    network = DensityNetwork(lesson.network or "compact")
-    if network.name == "paper" and (lesson.imagenet or start is None):
-        load_imagenet(network, lesson.imagenet or VGG19)
-    return network, None
-
-
-def _pictures(paths: Sequence[Path]) -> list[Path]:
-    return [
-        picture
-        for path in paths
-        for picture in (
-            sorted(file for file in path.rglob("*") if file.suffix.lower() in _PICTURES) if path.is_dir() else [path]
         )
-    ]
+    if (animals := sum(len(one.points) for one in labelled)) < _FEWEST_ANIMALS:
+        raise _too_few(animals, lesson)
+    return labelled, bool(unscaled)
 
 
-def _load_scenes(labelled: list[Labelled], lesson: Lesson, report: Report) -> tuple[list[Scene], list[Scene]]:
-    if labelled[0].areas is None:
-        report(Caution("No labelled areas were given, so only the ground among the points is learned from."))
-    hold_out = not any(len(one.areas_of("val")) for one in labelled)
-    grounds = [split_ground(one, hold_out) for one in labelled]
+def _regrid(labelled: Labelled, pixel_m: float | Shrink, lesson: Lesson) -> Labelled:
+    return labelled.on(open_mosaic(labelled.mosaic.path, pixel_m, lesson.pixel_size or NOMINAL_PIXEL_M, lesson.crs))
+
+
+def _too_few(animals: int, lesson: Lesson) -> VectorError:
+    return VectorError(
+        f"Only {animals} points of {lesson.files} lie on ground to train on, of the {_FEWEST_ANIMALS} needed. "
+        "Check the labelled areas and their split, or label more animals."
+    )
+
+
+def _divisions(labelled: list[Labelled], lesson: Lesson, report: Report) -> list[Division]:
+    if any(one.areas is None for one in labelled):
+        report(
+            Caution(
+                "No labelled areas were given, so only the ground among the points is learned from, and the model "
+                "learns little of empty ground. Give --labelled-areas, or --whole-images if every animal has a label."
+            )
+        )
+    divisions = divide(labelled)
     if lesson.train_on_val:
-        grounds = [(taught.union(scored), scored - scored) for taught, scored in grounds]
-    if sum(ground.area for pair in grounds for ground in pair) > MAX_TILES * TILE**2:
+        divisions = [Division(shapely.union_all([own.taught, *own.held_out]), own.held_out[:0]) for own in divisions]
+    if sum(own.taught.area + shapely.area(own.held_out).sum() for own in divisions) > MAX_TILES * TILE**2:
         raise VectorError(f"The labelled ground is more than the limit of {MAX_TILES:,} tiles. Train on a part of it.")
-    scenes, held_out = (
-        [
-            scene
-            for one, pair in zip(labelled, grounds, strict=True)
-            if (scene := load_scene(one.mosaic, one.points, pair[side])).tiles
-        ]
-        for side in (0, 1)
-    )
-    animals = sum(len(scene.points) for scene in scenes)
-    if animals < _FEWEST_ANIMALS:
-        raise VectorError(
-            f"Only {animals} points of {lesson.labels} lie on ground to train on, of the {_FEWEST_ANIMALS} needed. "
-            "Check the labelled areas and their split, or label more animals."
-        )
-    return scenes, held_out
+    return divisions
 
 
-def _budget(
-    lesson: Lesson, recipe: Recipe, scenes: list[Scene], run: Run, held_out: list[Scene], began: float
-) -> Budget:
-    steps = lesson.steps
-    if recipe.epochs and not steps:
-        steps = recipe.epochs * math.ceil(sum(len(scene.tiles) for scene in scenes) / recipe.batch)
-    minutes = lesson.minutes or (None if steps else DEFAULT_MINUTES)
-    if not minutes:
-        return Budget(steps, None)
-    # The last scoring and the export come out of the same minutes; one tile shows what they will take.
-    tiles = [Scene({key: tile}, scene.points) for scene in held_out or scenes[:1] for key, tile in scene.tiles.items()]
-    # The first pass also sets the kernels up, so the second is timed.
-    score(run.kept, tiles[:1])
-    start = time.monotonic()
-    score(run.kept, tiles[:1])
-    tile_seconds = time.monotonic() - start
-    check_seconds = tile_seconds * len(tiles) if held_out else 0
-    return Budget(
-        steps, began + minutes * 60 * (1 - run.fraction) - check_seconds - 2 - 3 * tile_seconds, check_seconds
-    )
+def _numbered(labelled: Labelled, classes: Sequence[str]) -> NDArray:
+    return np.column_stack([labelled.points, class_numbers(labelled.classes, classes)])
 
 
-def _identity(lesson: Lesson, network: str, parent: Model | None, scenes: list[Scene]) -> str:
+def _scenes(labelled: list[Labelled], divisions: list[Division], classes: list[str], lesson: Lesson) -> list[Scene]:
+    scenes = [
+        load_scene(one.mosaic, _numbered(one, classes), own.taught)
+        for one, own in zip(labelled, divisions, strict=True)
+    ]
+    if (animals := sum(len(scene.points) for scene in scenes)) < _FEWEST_ANIMALS:
+        raise _too_few(animals, lesson)
+    return [scene for scene in scenes if scene.tiles]
+
+
+def _pieces(labelled: list[Labelled], divisions: list[Division], classes: list[str]) -> list[Piece]:
+    pieces = []
+    for one, own in zip(labelled, divisions, strict=True):
+        points = _numbered(one, classes)
+        pieces += [load_piece(one.mosaic, points, polygon) for polygon in own.held_out]
+    return pieces
+
+
+def _score_before(parent: Model, labelled: list[Labelled], divisions: list[Division], lesson: Lesson) -> Errors | None:
+    """Score the starting model on the same ground, at its own pixel size. Return None if it cannot count there."""
+    job = Job(parent, pixel_size=lesson.pixel_size or NOMINAL_PIXEL_M, crs=lesson.crs)
+    pieces = []
+    for one, own in zip(labelled, divisions, strict=True):
+        if len(own.held_out):
+            try:
+                mosaic = job.open(one.mosaic.path)
+            except MosaicError:
+                return None
+            factor, points = stretch(one.mosaic, mosaic), _numbered(one.on(mosaic), [])
+            polygons = shapely.transform(own.held_out, lambda xy, factor=factor: xy * factor)
+            pieces += [load_piece(mosaic, points, polygon) for polygon in polygons]
+    return score(network_of(parent), pieces) if pieces else None
+
+
+def _identity(settings: list, scenes: list[Scene]) -> str:
     """Hash what must be the same for a checkpoint to be resumed. The time allowed may differ."""
-    digest = hashlib.sha256(json.dumps([network, parent and parent.sha256, lesson.seed]).encode())
+    digest = hashlib.sha256(json.dumps(settings).encode())
     for scene in scenes:
         digest.update(scene.points.tobytes())
         for tile in scene.tiles.values():
             digest.update(tile[::16, ::16].tobytes())
     return digest.hexdigest()
-
-
-def _history(lesson: Lesson, recipe: Recipe, parent: Model | None, scenes: list[Scene], run: Run) -> dict[str, Any]:
-    return {
-        "version": __version__,
-        "images": [path.name for path in lesson.images],
-        "empty_pictures": [path.name for path in lesson.empty],
-        "animals": sum(len(scene.points) for scene in scenes),
-        "tiles": sum(len(scene.tiles) for scene in scenes),
-        "trained_on_val": lesson.train_on_val,
-        "started_from": parent and {"name": parent.card.name, "sha256": parent.sha256},
-        "steps": run.step,
-        "seed": lesson.seed,
-        "recipe": asdict(recipe),
-    }

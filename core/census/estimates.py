@@ -1,7 +1,6 @@
 """The estimates of one mosaic and its zones, in its GeoPackage."""
 
 from dataclasses import asdict, dataclass
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from PIL import Image
 from ..errors import VectorError
 from ..events import Report
 from ..geopackage import empty_layers, read_record, write_layer, write_record
-from ..outputs import publish, staging
+from ..outputs import now, publish, staging
 from ..pictures import scatter
 from ..vectors import Layer, read_features
 from .estimator import FEWEST_IN_ZONE
@@ -58,10 +57,9 @@ def estimate_count(counts_path: Path, pairs: PairsFactor | None, report: Report)
         write_record(counts_path, {"estimated": None})
         empty_layers(counts_path, ["estimates"])
         write_layer(counts_path, Layer.of_rows("estimates", rows, {"zone": int} | ESTIMATE_COLUMNS))
-        date = datetime.now(timezone.utc).isoformat(timespec="seconds")
         write_record(
             counts_path,
-            {"estimated": date, "pairs": pairs and asdict(pairs), "plot_name": plot_path and plot_path.name},
+            {"estimated": now(), "pairs": pairs and asdict(pairs), "plot_name": plot_path and plot_path.name},
         )
     return rows[0] | {
         "abundance": record["abundance"],

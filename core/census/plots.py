@@ -13,7 +13,7 @@ from rasterio.windows import Window
 
 from ..density import DensityRaster, open_density
 from ..errors import VectorError
-from ..geopackage import empty_layers, read_record, write_layer, write_record
+from ..geopackage import empty_layers, layer_names, read_record, write_layer, write_record
 from ..grid import Grid
 from ..outputs import writing
 from ..results import read_result
@@ -24,6 +24,7 @@ from .design import Frame, draw, frame_of, probabilities
 
 # With 60 plots, on the colonies of benchmarks/check.py.
 _HALF_WIDTHS_PCT = (7, 14)
+_HAND_LAYERS = ("plots", "clicks", "complete_counts")
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def efforts(paths: Sequence[Path], choices: list[int], limit: float) -> list[Eff
 def draw_plots(paths: Sequence[Path], plots: int, limit: float, unit: str, seed: int | None) -> int:
     """Draw one sample over one or more counts, add each one's layers for it, and return the seed."""
     for path in paths:
-        if "check" in read_record(path) and _has_hand_counts(path):
+        if _has_hand_counts(path):
             raise VectorError(
                 f"{path} already has hand counts, which a new draw would lose. "
                 "Finish that check, or count again into another folder and draw there."
@@ -164,5 +165,10 @@ def _add_complete(counts_path: Path, grid: Grid, shapes: NDArray, zones: list[in
 
 
 def _has_hand_counts(counts_path: Path) -> bool:
-    others = (read_features(counts_path, name).geometries for name in ("clicks", "complete_counts"))
-    return any(map(len, others)) or not np.isnan(hand_counts(read_features(counts_path, "plots"))).all()
+    """Look in whichever layers there are: a draw that was killed leaves only some."""
+    read_record(counts_path)
+    layers = {name: read_features(counts_path, name) for name in layer_names(counts_path) if name in _HAND_LAYERS}
+    plots = layers.pop("plots", None)
+    return any(len(layer.geometries) for layer in layers.values()) or bool(
+        plots and not np.isnan(hand_counts(plots)).all()
+    )

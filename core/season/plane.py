@@ -20,6 +20,7 @@ from ..sums import Sums, sum_under
 from ..vectors import Layer, polygons_of
 
 LARGEST_SHIFT_M = 15
+_SUMS = ("abundance", "surveyed_m2", "at_edge", "presence")
 _BINS = 768
 _FEWEST_ANIMALS = 30
 _LEAST_CORRELATION = 0.3
@@ -97,12 +98,15 @@ def footprint_of(parts: Sequence[Placed]) -> shapely.Geometry:
 
 def sum_over(parts: Sequence[Placed], shapes: NDArray) -> Sums:
     """Sum counts that do not overlap under polygons on their plane."""
-    totals = np.zeros((4, len(shapes)))
+    totals = {name: np.zeros(len(shapes)) for name in _SUMS}
     for part in parts:
         near = shapely.intersects(shapely.envelope(shapes), part.extent)
         with open_density(part.density_path) as raster:
-            totals[:, near] += list(vars(sum_under(raster, part.to_grid(shapes[near]))).values())
-    return Sums(*totals)
+            sums = sum_under(raster, part.to_grid(shapes[near]))
+        for name, values in ({name: getattr(sums, name) for name in _SUMS} | sums.classes).items():
+            totals.setdefault(name, np.zeros(len(shapes)))[near] += values
+    abundance, surveyed_m2, at_edge, presence = map(totals.pop, _SUMS)
+    return Sums(abundance, surveyed_m2, at_edge, presence, totals)
 
 
 def find_shift(fixed: Sequence[Placed], moving: Sequence[Placed]) -> tuple[float, float] | None:

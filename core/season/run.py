@@ -1,20 +1,18 @@
 """Counting every mosaic of a survey table, and gathering them into surveys."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 from ..counting import Job, count_mosaic, default_paths, find_finished
 from ..errors import ColonyCountError
 from ..events import Caution, Progress, Report
 from ..results import Result
+from ..tabulate import IS_A_MINIMUM
+from ..workers import side_by_side
 from .plane import Placed, overlapping
 from .seams import join
 from .surveys import Survey, file_label
 from .table import BadRow, Flight
-
-# While one mosaic's files are written, the next ones keep the network busy.
-_SIDE_BY_SIDE = 3
 
 
 def count_surveys(
@@ -36,7 +34,7 @@ def count_surveys(
                 placed.append(Placed.of(result.counts_path, planes.get(site)))
                 planes[site] = placed[-1].plane
                 # A flight's own edge may lie inside the next flight.
-                cautions += [warning for warning in result.warnings if " is a minimum: " not in warning]
+                cautions += [warning for warning in result.warnings if IS_A_MINIMUM not in warning]
             except ColonyCountError as error:
                 failures.append(f"Row {flight.row}: {error}")
         if placed:
@@ -51,33 +49,17 @@ def count_surveys(
 
 
 def _count_all(flights: list[Flight], job: Job, folder: Path, report: Report) -> dict[int, Result | ColonyCountError]:
-    done, stopped = dict.fromkeys((flight.row for flight in flights), 0.0), threading.Event()
-
-    def count(flight: Flight) -> Result | ColonyCountError:
-        def report_flight(event: Progress | Caution) -> None:
-            if stopped.is_set():
-                raise KeyboardInterrupt
+    def count(flight: Flight, report: Report) -> Result:
+        def progress_only(event: Progress | Caution) -> None:
+            # A flight's warnings are given with its survey.
             if isinstance(event, Progress):
-                done[flight.row] = event.fraction
-                report(Progress(f"Counting {flight.site}", sum(done.values()) / len(done)))
+                report(Progress(f"Counting {flight.site}", event.fraction))
 
-        label = f"_{file_label(flight.site)}_{flight.date}"
-        try:
-            earlier = find_finished(flight.mosaic, job, folder)
-            return earlier or count_mosaic(
-                flight.mosaic, job, *default_paths(flight.mosaic, folder, label), report_flight
-            )
-        except ColonyCountError as error:
-            return error
-        finally:
-            done[flight.row] = 1
+        paths = default_paths(flight.mosaic, folder, f"_{file_label(flight.site)}_{flight.date}")
+        return find_finished(flight.mosaic, job, folder) or count_mosaic(flight.mosaic, job, *paths, progress_only)
 
-    pool = ThreadPoolExecutor(_SIDE_BY_SIDE)
-    try:
-        return dict(zip(done, pool.map(count, flights), strict=True))
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+    with closing(side_by_side(count, flights, report)) as results:
+        return {flight.row: result for flight, result in zip(flights, results, strict=True)}
 
 
 def _survey(group: list[Flight], placed: list[Placed], is_whole: bool, cautions: list[str]) -> Survey:
@@ -90,7 +72,7 @@ def _survey(group: list[Flight], placed: list[Placed], is_whole: bool, cautions:
     if not is_whole:
         cautions.append("A row of this site could not be counted, so the survey may be incomplete.")
     if at_edge:
-        cautions.append("The count is a minimum: animals run up to a hole or the edge of the surveyed ground.")
+        cautions.append(f"The count {IS_A_MINIMUM}.")
     is_minimum = at_edge or not is_whole
     return Survey(group[0].site, group[0].date, details, parts, is_minimum, is_whole, list(dict.fromkeys(cautions)))
 

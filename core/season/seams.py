@@ -118,12 +118,13 @@ def _trimmed(flight: Placed, given: shapely.Geometry) -> Placed:
 
 
 def _write_without(raster: DensityRaster, taken: shapely.Geometry, fingerprint: str, path: Path) -> Written:
-    with closing(DensityWriter(path, raster.grid)) as writer:
+    with closing(DensityWriter(path, raster.grid, raster.class_fields)) as writer:
         for chunk in raster.chunks():
             window = Window(*(CELL * value for value in chunk.flatten()))
             cells, pixels = raster.read(chunk), raster.surveyed_pixels(chunk)
             before, after = cell_bits(pixels), cell_bits(pixels & ~inside(taken, window, all_touched=False))
             kept = np.bitwise_count(after) / np.maximum(np.bitwise_count(before), 1)
-            writer.write(Block(window, cells.abundance * kept, cells.presence, after, None))
+            shares = cells.classes / np.maximum(cells.abundance, 1e-30)
+            writer.write(Block(window, cells.abundance * kept, cells.presence, shares, after, None))
         writer.finish(raster.provenance | {"fingerprint": fingerprint})
     return writer, None

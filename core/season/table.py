@@ -1,7 +1,5 @@
 """The survey table, as people type it: which site and date each mosaic shows."""
 
-import csv
-import io
 import os
 import re
 import unicodedata
@@ -11,13 +9,12 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-import pyogrio
 from dateutil import parser
-from pyogrio.errors import DataLayerError, DataSourceError
 
-from ..errors import TableError, root_cause
+from ..errors import TableError
 from ..outputs import publish, staging
 from ..results import link_to
+from ..sheets import find_table
 from ..summary import write_csv
 
 DateOrder = Literal["dmy", "mdy"]
@@ -72,7 +69,7 @@ def read_table(path: Path, order: DateOrder | None = None) -> tuple[list[Flight]
             if empty := [name for name in REQUIRED if not cells[name]]:
                 raise ValueError(f"it has no {' and no '.join(empty)}. Fill it in")
             mosaic = path.absolute().parent / cells["mosaic"].strip('"').replace("\\", "/")
-            details = {name: text for name, text in cells.items() if text and name not in REQUIRED}
+            details = {name: text for name, text in cells.items() if text and name and name not in REQUIRED}
             flight = Flight(number, mosaic, site, str(_date(cells["date"], day_order)), details | _pairs(details))
             if seen.setdefault(mosaic.resolve(), number) != number:
                 site = ""
@@ -113,51 +110,12 @@ def _plain(name: str) -> str:
 
 
 def _rows(path: Path) -> dict[int, dict[str, str]]:
-    """Return the rows under the header, by their numbers. Titles above it and empty rows are passed over."""
-    for lines in _readings(path):
-        for start, line in enumerate(lines):
-            header = [re.sub(r"[\s_-]+", "_", cell.strip().lower()) for cell in line]
-            if set(REQUIRED) <= set(header):
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise TableError(f"{path} has two columns named {twice[0]}. Rename or delete one.")
-                rows = {}
-                for number, cells in enumerate(lines[start + 1 :], start + 2):
-                    cells = [cell.strip() for cell in cells]
-                    if any(cells[len(header) :]):
-                        raise TableError(
-                            f"Row {number} of {path} has more cells than the header. Put text with a comma in quotes."
-                        )
-                    if any(cells) and cells != [cell.strip() for cell in line]:
-                        rows[number] = {
-                            name: text for name, text in zip(header, cells + [""] * len(header), strict=False) if name
-                        }
-                if not rows:
-                    raise TableError(f"{path} has no rows under its header. Add one for each mosaic.")
-                return rows
-    raise TableError(f"{path} has no row with the headings mosaic, site and date. Add one above the mosaics.")
-
-
-def _readings(path: Path) -> list[list[list[str]]]:
-    """Return the cells of each sheet, or of a text file under each delimiter."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise TableError(f"{path} is larger than {MAX_BYTES // 2**20} MB, so it is not a survey table.")
-        if path.suffix.lower() in (".xlsx", ".xlsm", ".ods"):
-            sheets = [
-                pyogrio.raw.read(path, layer=name, HEADERS="DISABLE", FIELD_TYPES="STRING")[3]
-                for name, _ in pyogrio.list_layers(path)
-            ]
-            return [[[cell or "" for cell in line] for line in zip(*sheet, strict=True)] for sheet in sheets]
-        text = path.read_text(encoding="utf-8-sig")
-        return [
-            list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)) for delimiter in ",;\t|"
-        ]
-    except UnicodeDecodeError as error:
-        raise TableError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', .xlsx or .ods.") from error
-    except (OSError, csv.Error, DataSourceError, DataLayerError) as error:
-        raise TableError(
-            f"{path} cannot be read as a table ({root_cause(error)}). Check its name, or save it again."
-        ) from error
+    table = find_table(path, lambda header: set(REQUIRED) <= set(header), MAX_BYTES)
+    if table is None:
+        raise TableError(f"{path} has no row with the headings mosaic, site and date. Add one above the mosaics.")
+    if not table.rows:
+        raise TableError(f"{path} has no rows under its header. Add one for each mosaic.")
+    return {number: dict(zip(table.header, cells, strict=True)) for number, cells in table.rows.items()}
 
 
 def _readings_of(text: str) -> dict[str, date]:

@@ -1,7 +1,7 @@
 """A season's tables: by survey, by zone and for the region, as GeoPackage and CSV, and in MAPPPD's layout."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timezone
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,9 @@ from .. import ground
 from ..census.estimates import ESTIMATE_COLUMNS, PairsFactor, estimate_row, save_check_plot
 from ..census.estimator import FEWEST_IN_ZONE
 from ..census.evidence import Evidence
-from ..errors import VectorError
 from ..events import Report
 from ..geopackage import empty_layers, read_record, write_layer, write_record
-from ..outputs import publish, staging
+from ..outputs import now, publish, staging
 from ..summary import write_csv
 from ..vectors import Layer, polygons_of, read_features
 from ..zones import figures, name_field
@@ -75,7 +74,7 @@ def write_season(
             write_layer(path, zones)
         made = _write_tables(hidden, rows)
         record = {"version": __version__, "table": str(table.absolute()), "failures": failures, "zones": bool(zones)}
-        write_record(path, record | {"date": _now(), "surveys": [survey.record(wanted) for survey in surveys]})
+        write_record(path, record | {"date": now(), "surveys": [survey.record(wanted) for survey in surveys]})
         *tables, path = publish(
             [*made, path],
             [*(wanted.with_name(file.name) for file in made), wanted],
@@ -101,7 +100,7 @@ def estimate_season(path: Path, pairs: PairsFactor | None, report: Report) -> Se
         write_record(
             path,
             {
-                "estimated": _now(),
+                "estimated": now(),
                 "summary_path": tables[0].name,
                 "pairs": pairs and vars(pairs),
                 "plot_name": plot and plot.name,
@@ -130,10 +129,6 @@ def zones_on(zones: Layer | None, survey: Survey, covered: shapely.Geometry) -> 
     return [rows[index] for index in near[here]], shapes[here]
 
 
-def _now() -> str:
-    return datetime.now(timezone.utc).isoformat(timespec="seconds")
-
-
 def _evidence(surveys: list[Survey], report: Report) -> Evidence:
     return Evidence([part.counts_path for survey in surveys for part in survey.parts], report)
 
@@ -144,12 +139,11 @@ def _to_lonlat(shape: shapely.Geometry, survey: Survey) -> shapely.Geometry:
 
 def own_zones(zones: Layer) -> Layer:
     """Return the zones in longitude and latitude, with only their number, name and species."""
-    if zones.crs is None:
-        raise VectorError(f"{zones.source} has no CRS. Assign it the one it was drawn in (in QGIS: Assign projection).")
+    crs = zones.known_crs()
     name, species = name_field(zones), zones.field("species")
     kinds = species.as_list() if species else [None] * len(zones.geometries)
     names = zones.fields[name].as_list() if name else [None] * len(kinds)
-    shapes = ground.reproject(zones.with_short_edges(), zones.crs, ground.LONLAT)
+    shapes = ground.reproject(zones.with_short_edges(), crs, ground.LONLAT)
     rows = [
         {
             "zone": number,

@@ -1,5 +1,6 @@
 """What the algorithms share: naming, common parameters, and loading their outputs."""
 
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -21,6 +22,7 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterString,
     QgsProcessingParameterVectorDestination,
 )
 from qgis.PyQt.QtGui import QIcon
@@ -59,7 +61,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def add_model_parameters(self, label: str = "") -> None:
         """Add MODEL and PIXEL_SIZE."""
         self.addParameter(
-            QgsProcessingParameterFile("MODEL", label or tr("Model file (penguins if empty)"), optional=True)
+            QgsProcessingParameterFile("MODEL", label or tr("Model file, or seals (penguins if empty)"), optional=True)
         )
         pixel_label = tr("Pixel size in cm, for images without georeferencing")
         self.add_advanced(
@@ -80,23 +82,45 @@ class Algorithm(QgsProcessingAlgorithm):
         self.addParameter(QgsProcessingParameterBoolean("SUBFOLDERS", tr("Look in its subfolders too"), True))
 
     def add_label_parameters(self) -> None:
-        """Add INPUTS, LABELS and AREAS."""
-        self.addParameter(
-            QgsProcessingParameterMultipleLayers("INPUTS", tr("Mosaics"), QgsProcessing.SourceType.TypeRaster)
-        )
+        """Add the images, and LABELS, LABEL_FILE, AREAS, WHOLE_IMAGES and CLASS_FIELD."""
+        self.add_image_parameters()
         self.addParameter(
             QgsProcessingParameterFeatureSource(
-                "LABELS", tr("A point on each animal"), [QgsProcessing.SourceType.TypeVectorAnyGeometry]
+                "LABELS", tr("A point on each animal"), [QgsProcessing.SourceType.TypeVectorAnyGeometry], optional=True
             )
         )
+        self.addParameter(
+            QgsProcessingParameterFile("LABEL_FILE", tr("Or a file of labels, in any format"), optional=True)
+        )
         self.add_polygons("AREAS", tr("Areas in which every animal is labelled"))
+        self.addParameter(QgsProcessingParameterBoolean("WHOLE_IMAGES", tr("Each image is labelled all over"), False))
+        self.add_class_field()
+
+    def add_image_parameters(self) -> None:
+        """Add INPUTS and PHOTOS."""
+        self.addParameter(
+            QgsProcessingParameterMultipleLayers(
+                "INPUTS", tr("Mosaics"), QgsProcessing.SourceType.TypeRaster, optional=True
+            )
+        )
+        self.addParameter(
+            QgsProcessingParameterFile(
+                "PHOTOS", tr("Or a folder of photographs"), QgsProcessingParameterFile.Behavior.Folder, optional=True
+            )
+        )
+
+    def add_class_field(self) -> None:
+        """Add CLASS_FIELD."""
+        label = tr("Field of classes, or none (class, label or category if empty)")
+        self.add_advanced(QgsProcessingParameterString("CLASS_FIELD", label, optional=True))
 
     def add_count_outputs(self) -> None:
         """Add OUTPUT_COUNTS and the figures that come with it."""
         self.addParameter(
+            QgsProcessingParameterString,
             QgsProcessingParameterVectorDestination(
                 "OUTPUT_COUNTS", tr("Counts"), QgsProcessing.SourceType.TypeVectorPolygon
-            )
+            ),
         )
         self.addOutput(QgsProcessingOutputNumber("ABUNDANCE", tr("Animals in the whole mosaic")))
         self.addOutput(QgsProcessingOutputNumber("INSIDE_ZONES", tr("Animals inside the zones")))
@@ -108,14 +132,34 @@ class Algorithm(QgsProcessingAlgorithm):
 
 def support_names() -> list[str]:
     """Name the levels of `Support`."""
-    return [tr("Counting"), tr("Counting and training"), tr("Counting and training, with GPU support")]
+    return [
+        tr("Counting"),
+        tr("Counting and video"),
+        tr("Everything, with training"),
+        tr("Everything, with GPU support"),
+    ]
+
+
+def add_images(command: Command) -> bool:
+    """Pass on the parameters of `add_image_parameters`, and say whether there were any."""
+    layers, folder = command.value("LayerList", "INPUTS"), command.value("File", "PHOTOS")
+    for layer in layers:
+        command.add_mosaic(layer)
+    command.add_files([Path(folder)] if folder else [])
+    return bool(layers or folder)
 
 
 def add_labels(command: Command) -> None:
     """Pass on the parameters of `add_label_parameters`."""
-    for layer in command.value("LayerList", "INPUTS"):
-        command.add_mosaic(layer)
+    file, layers = command.value("File", "LABEL_FILE"), command.value("LayerList", "INPUTS")
+    if not add_images(command) or not (file or command.value("Source", "LABELS")):
+        raise QgsProcessingException(tr("Choose both the images and their labels."))
+    if len(layers) == 1:
+        command.add_crs(layers[0])
     command.add_features("--labels", "LABELS")
+    command.add("--labels", file and Path(file).absolute())
+    command.add("--whole-images", command.value("Boolean", "WHOLE_IMAGES"))
+    command.add("--class-field", command.value("String", "CLASS_FIELD"))
     command.add_features("--labelled-areas", "AREAS")
     command.add_pixel_size()
 
@@ -132,7 +176,7 @@ def add_counts_file(command: Command) -> None:
 
 
 def count_outputs(outcome: Outcome, context: QgsProcessingContext, group: str) -> Parameters:
-    """Return a count's outputs, and have Processing load the files that were really written, with their styles."""
+    """Return a count's outputs."""
     result = outcome.results[0]
     outputs = {
         name: result[name.lower()] for name in ("ABUNDANCE", "INSIDE_ZONES", "SURVEYED_M2", "IS_MINIMUM", "DEVICE")
@@ -142,6 +186,11 @@ def count_outputs(outcome: Outcome, context: QgsProcessingContext, group: str) -
         "OUTPUT_COUNTS": result["counts_path"],
         "SUMMARY": outcome.summary_path,
     }
+    return load_written(outputs, context, group)
+
+
+def load_written(outputs: Parameters, context: QgsProcessingContext, group: str = "") -> Parameters:
+    """Have Processing load the files that were really written, with their styles, and return the outputs."""
     # A name that was taken got a number, and the file of the name that was asked for is an earlier result.
     for path, details in context.layersToLoadOnCompletion().items():
         if details.outputName in outputs and not details.groupName:

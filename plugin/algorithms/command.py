@@ -23,13 +23,13 @@ from qgis.core import (
     QgsRasterFileWriter,
     QgsRasterLayer,
     QgsRasterPipe,
-    QgsVectorFileWriter,
 )
 from qgis.PyQt.QtCore import Qt
 
 from ..common import tr
 from ..engine.interpreters import Support
 from ..engine.launcher import Outcome, require_engine, run_command
+from ..geopackage import write_features
 
 # Only the GDAL that ships with QGIS has these vendors' decoders.
 _QGIS_ONLY = (".ecw", ".sid")
@@ -109,12 +109,7 @@ class Command:
             if self._parameters.get(name):
                 raise QgsProcessingException(self._algorithm.invalidSourceError(self._parameters, name))
             return
-        # The engine repairs invalid polygons; Processing would stop at them, or drop them.
-        features = source.getFeatures(
-            QgsFeatureRequest(), QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
-        )
-        # A selection arrives in no order, and features that are not yet saved count down from -1.
-        ordered = sorted(features, key=lambda feature: (feature.id() < 0, abs(feature.id())))
+        ordered = ordered_features(source)
         self.add(option, self._as_geopackage(source.sourceName() or name, source.fields(), source.sourceCrs(), ordered))
 
     def add_extent(self, option: str, name: str) -> None:
@@ -140,19 +135,14 @@ class Command:
         self, name: str, fields: QgsFields, crs: QgsCoordinateReferenceSystem, features: list[QgsFeature]
     ) -> Path:
         path = self._scratch_file(name, ".gpkg")
-        options = QgsVectorFileWriter.SaveVectorOptions()
-        options.driverName, options.layerName = "GPKG", "features"
         # The user's own `fid` or `geom` must stay ordinary fields, duplicates and all.
-        options.layerOptions = ["FID=colonycount_row", "GEOMETRY_NAME=colonycount_shape", "SPATIAL_INDEX=NO"]
-        writer = QgsVectorFileWriter.create(
-            str(path), fields, Qgis.WkbType.Unknown, crs, self._context.transformContext(), options
-        )
-        if writer.hasError() != QgsVectorFileWriter.WriterError.NoError or not writer.addFeatures(features):
-            raise QgsProcessingException(
-                tr("{} cannot be copied for the engine: {}").format(name, writer.errorMessage())
+        options = ["FID=colonycount_row", "GEOMETRY_NAME=colonycount_shape", "SPATIAL_INDEX=NO"]
+        try:
+            write_features(
+                path, "features", fields, Qgis.WkbType.Unknown, crs, features, self._context.transformContext(), options
             )
-        # Deleting the writer is what closes the file.
-        del writer
+        except OSError as error:
+            raise QgsProcessingException(tr("{} cannot be copied for the engine: {}").format(name, error)) from error
         return path
 
     def _as_geotiff(self, layer: QgsRasterLayer) -> Path:
@@ -170,6 +160,14 @@ class Command:
         if error != Qgis.RasterFileWriterResult.Success or progress.errors():
             raise QgsProcessingException(tr("{} cannot be converted. Export it as a GeoTIFF.").format(layer.name()))
         return path
+
+
+def ordered_features(source: QgsProcessingFeatureSource) -> list[QgsFeature]:
+    """Return a source's features in the order of its table."""
+    # The engine repairs invalid polygons; Processing would stop at them, or drop them.
+    features = source.getFeatures(QgsFeatureRequest(), QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
+    # A selection arrives in no order, and features that are not yet saved count down from -1.
+    return sorted(features, key=lambda feature: (feature.id() < 0, abs(feature.id())))
 
 
 def file_stem(name: str) -> str:

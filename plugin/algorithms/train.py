@@ -1,14 +1,21 @@
 """`colonycount:train`."""
 
+from typing import Any
+
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
+    QgsProcessingOutputBoolean,
+    QgsProcessingOutputString,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
 )
 
 from ..common import tr
 from ..engine.interpreters import Support
+from ..models import remember
 from .base import Algorithm, Parameters, add_labels
 from .command import Command
 
@@ -27,21 +34,31 @@ class TrainModel(Algorithm):
     def shortHelpString(self) -> str:
         """Return the help."""
         return tr(
-            "Teaches a model from a point on each animal, inside areas in which every animal is labelled. Areas "
-            "whose split field says val are held out and scored; without any, every sixth tile is.\n"
-            "A run that is cancelled goes on from its checkpoint when it is started again with the same output."
+            "Teaches a model from a point or box on each animal, inside areas in which every animal is labelled. Areas "
+            "whose split field says val are held out; without any, a seventh of the ground is. The old and the new "
+            "model are compared there.\n"
+            "A run that is cancelled goes on when it is started again with the same output, or gives its best model "
+            "so far with 'Finish a cancelled run'."
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         """Declare the parameters and outputs."""
         self.add_label_parameters()
+        self.add_advanced(
+            QgsProcessingParameterFile(
+                "CHECKED", tr("A checked count, whose plots are labels too"), extension="gpkg", optional=True
+            )
+        )
         self.add_model_parameters(tr("Model to start from (penguins if empty)"))
         self.addParameter(
             QgsProcessingParameterNumber(
-                "MINUTES", tr("Minutes"), QgsProcessingParameterNumber.Type.Double, 10, minValue=0.1
+                "MINUTES", tr("Minutes"), QgsProcessingParameterNumber.Type.Double, 5, minValue=0.1
             )
         )
+        self.add_advanced(QgsProcessingParameterBoolean("FINISH", tr("Finish a cancelled run"), False))
         self.addParameter(QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), tr("Models (*.ccmodel)")))
+        self.addOutput(QgsProcessingOutputString("VERDICT", tr("Before and after")))
+        self.addOutput(QgsProcessingOutputBoolean("IS_WORSE", tr("The new model is worse")))
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -49,10 +66,22 @@ class TrainModel(Algorithm):
         """Run the engine."""
         command = Command(self, parameters, context, feedback, Support.TRAINING)
         add_labels(command)
+        command.add("--labels", command.value("File", "CHECKED") and command.path("File", "CHECKED"))
         command.add_model("--from")
         command.add("--minutes", command.value("Double", "MINUTES"))
+        command.add("--finish", command.value("Boolean", "FINISH"))
         command.add("--out", command.path("FileOutput", "OUTPUT"))
         result = command.run("train").results[0]
-        for errors in result["card"]["errors"].values():
-            feedback.pushInfo(tr("On {areas} held-out tiles: MAE {mae:.1f}, RMSE {rmse:.1f}").format(**errors))
-        return {"OUTPUT": result["model_path"]}
+        remember(result["model_path"])
+        feedback.pushInfo(_verdict(result))
+        return {"OUTPUT": result["model_path"], "VERDICT": _verdict(result), "IS_WORSE": result["is_worse"]}
+
+
+def _verdict(result: dict[str, Any]) -> str:
+    if not result["after"]:
+        return tr("There was too little ground to hold any out, so the model is not scored.")
+    lines = [tr("{areas} held-out areas hold {true:,.0f} animals.").format(**result["after"])]
+    for title, errors in ((tr("Before"), result["before"]), (tr("After"), result["after"])):
+        if errors:
+            lines.append(tr("{}: {predicted:,.0f} counted, {mae:.1f} off in each.").format(title, **errors))
+    return "\n".join(lines)

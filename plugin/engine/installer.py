@@ -61,7 +61,7 @@ def torch_index(support: Support, platform: str) -> str | None:
 
 def download_megabytes(support: Support, platform: str = sys.platform) -> int:
     """Return roughly how much set-up downloads."""
-    return 140 if not support else 3500 if support is Support.GPU and platform != "darwin" else 400
+    return (140, 240, 500, 500 if platform == "darwin" else 3600)[support]
 
 
 def install(support: Support, kit: Path | None, feedback: QgsProcessingFeedback) -> Python:

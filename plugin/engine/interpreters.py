@@ -16,6 +16,7 @@ from .process import QGIS_VARIABLES, EngineError, Python
 
 ENVIRONMENT_PREFIX = "colonycount-engine-"
 READY_FILE = "ready.json"
+_REQUIREMENTS = ("requirements.txt", "requirements-video.txt", "requirements-torch.txt")
 _OLDEST_PYTHON = (3, 10)
 
 
@@ -23,19 +24,29 @@ class Support(IntEnum):
     """What an engine can do. Each level includes those before it."""
 
     COUNTING = 0
-    TRAINING = 1
-    GPU = 2
+    VIDEO = 1
+    TRAINING = 2
+    GPU = 3
 
     @property
     def requirement_files(self) -> list[Path]:
-        """The lists of packages that it needs."""
-        return [ROOT / name for name in ("requirements.txt", "requirements-torch.txt")[: 2 if self else 1]]
+        """The lists of packages that set-up installs for it."""
+        return [ROOT / name for name in _REQUIREMENTS[: self + 1]]
 
     @property
     def requirements(self) -> list[str]:
-        """The packages that it needs."""
-        lines = [line for path in self.requirement_files for line in path.read_text(encoding="utf-8").splitlines()]
-        return [line for line in lines if line and not line.startswith("#")]
+        """The packages that set-up installs for it."""
+        return _listed(self.requirement_files)
+
+    @property
+    def essentials(self) -> list[str]:
+        """The packages that it cannot do without. A user's own Python may train and lack those for video."""
+        return _listed([self.requirement_files[0], self.requirement_files[-1]])
+
+
+def _listed(files: list[Path]) -> list[str]:
+    lines = [line for path in files for line in path.read_text(encoding="utf-8").splitlines()]
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 @dataclass(frozen=True)
@@ -116,7 +127,7 @@ def find_engine(support: Support = Support.COUNTING) -> Python | None:
     named, built = named_python(), built_environment()
     for python in filter(None, (named, built and built[0], qgis_python())):
         try:
-            if probe(python).missing.isdisjoint(support.requirements):
+            if probe(python).missing.isdisjoint(support.essentials):
                 return python
         except EngineError:
             # An upgrade of QGIS can take away the Python that an environment was built on; set-up mends that.

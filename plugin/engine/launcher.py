@@ -29,11 +29,13 @@ class Outcome:
     Attributes:
         results: Its `result` events.
         errors: The messages of its `error` events.
+        failed_inputs: The same, by the input of a batch that each is about.
         summary_path: The table that it wrote, if any.
     """
 
     results: list[dict[str, Any]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    failed_inputs: dict[str, str] = field(default_factory=dict)
     summary_path: str = ""
 
 
@@ -79,12 +81,17 @@ def run_command(
             outcome.results.append(event)
         elif event["event"] == "error":
             outcome.errors.append(message)
+            outcome.failed_inputs[event.get("input", "")] = message
             process.recent_output.append(message)
         elif event["event"] == "warning":
             feedback.pushWarning(message)
         else:
             outcome.summary_path = event.get("summary_path", outcome.summary_path)
             feedback.setProgress(100 * event["fraction"])
+            if "held_out_mae" in event:
+                feedback.pushInfo(message)
+                # Only the panel's own feedback draws a curve.
+                getattr(feedback, "score", lambda *_: None)(event["fraction"], event["held_out_mae"])
 
     ending = process.run(python, ["colonycount", *arguments, "--json"], receive, feedback)
     if ending.crashed or (ending.failed and (not outcome.errors or "Traceback" in ending.errors)):

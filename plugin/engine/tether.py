@@ -19,6 +19,7 @@ from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[2]
 _GRACE_SECONDS = 3
+_MODULES = {"pillow": "PIL", "python-dateutil": "dateutil", "pyyaml": "yaml", "opencv-python-headless": "cv2"}
 
 
 def _end_with_parent() -> None:
@@ -35,7 +36,7 @@ def _end_with_parent() -> None:
 
 def _is_met(requirement: str) -> bool:
     name, _, least = requirement.partition(">=")
-    if importlib.util.find_spec({"pillow": "PIL", "python-dateutil": "dateutil"}.get(name, name)) is None:
+    if importlib.util.find_spec(_MODULES.get(name, name)) is None:
         return False
     try:
         found = importlib.metadata.version(name)

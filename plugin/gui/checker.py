@@ -1,23 +1,22 @@
 """Counting plots by hand, one after another, blind to the model."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsProject, QgsRasterLayer
+from qgis.core import QgsGeometry, QgsPointXY, QgsProject, QgsRasterLayer
 from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QGridLayout, QProgressBar, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
 from ..common import tr
 from ..counts import Counts
+from ..geopackage import as_polygons
 from .layers import is_result
-from .plot_tool import PlotTool
-from .widgets import button, heading, plain_label, show_text
+from .plot_tool import PlotTool, clicked_mark
+from .widgets import action_grid, heading, plain_label, show_text
 
-_EDGE_PIXELS, _REACH_PIXELS = 3, 15
-_MARGIN = 1.2
+_EDGE_PIXELS = 3
 
 
 class Checker(QWidget):
@@ -32,7 +31,7 @@ class Checker(QWidget):
     def __init__(self, iface: QgisInterface, counts: Counts, outline_group: bool = False) -> None:
         """Start at the first plot that has no count, or by outlining a group that the model missed."""
         super().__init__()
-        self._canvas, self.counts = iface.mapCanvas(), counts
+        self.counts = counts
         self._items = [
             row | {"layer": "plots", "link": "plot", "key": row["plot"]} for row in counts.rows("plots", shapes=True)
         ]
@@ -42,7 +41,7 @@ class Checker(QWidget):
         self._history: list[QgsGeometry | int] = []
         self._sketch: list[QgsPointXY] | None = None
         self._build()
-        self._earlier_tool, self.tool = self._canvas.mapTool(), PlotTool(self._canvas, counts.layer("plots"))
+        self.tool = PlotTool(iface.mapCanvas(), counts.layer("plots"), {Qt.Key.Key_X: "cannot_see"})
         self.tool.clicked.connect(lambda *click: self._saving(self._click, *click))
         self.tool.pressed.connect(self._press)
         self._mosaic = self._show_only_the_mosaic()
@@ -61,7 +60,7 @@ class Checker(QWidget):
             "Click each of the {} inside the outline; right-click a mark to remove it.\n\n"
             "One that stands on a solid blue edge is in. One on a dashed orange edge is out."
         ).format(unit)
-        layout, buttons = QVBoxLayout(self), QGridLayout()
+        layout = QVBoxLayout(self)
         for widget in (self.title, self._bar, self.tally, self._rule, self._problem):
             layout.addWidget(widget)
         actions = {
@@ -72,18 +71,12 @@ class Checker(QWidget):
             "outline": tr("Outline a group"),
             "stop": tr("Stop for now"),
         }
-        for index, (action, text) in enumerate(actions.items()):
-            control = button(text, partial(self._press, action))
-            control.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            buttons.addWidget(control, *divmod(index, 2))
-        layout.addLayout(buttons)
+        layout.addLayout(action_grid(actions, self._press)[0])
         layout.addStretch()
 
     def shut_down(self) -> None:
         """Give the map back as it was."""
         self.tool.remove()
-        if self._earlier_tool is not None:
-            self._canvas.setMapTool(self._earlier_tool)
         for node in QgsProject.instance().layerTreeRoot().findLayers():
             if node.layerId() in self._hidden:
                 node.setItemVisibilityChecked(True)
@@ -114,8 +107,7 @@ class Checker(QWidget):
         return "" if mosaic is None else str(mosaic.id())
 
     def _press(self, action: str) -> None:
-        self._canvas.setMapTool(self.tool)
-        self._canvas.setFocus()
+        self.tool.take_map()
         if self._sketch is not None and action in ("next", "undo", "cannot_see", "back"):
             action = {"next": "close_sketch", "undo": "undo_corner"}.get(action, "show")
         self._saving(getattr(self, f"_{action}"))
@@ -144,20 +136,9 @@ class Checker(QWidget):
         self._bar.setValue(100 * sum(map(_is_done, self._items)) // len(self._items))
         self.tool.show_plot(self._item["geom"])
         self._load_clicks()
-        extent = self._canvas.mapSettings().layerExtentToOutputExtent(
-            self.counts.layer("plots"), self._item["geom"].boundingBox()
+        self.tool.zoom_to(
+            self._item["geom"], QgsProject.instance().mapLayer(self._mosaic) if self._index < plots else None
         )
-        self._canvas.setExtent(extent.scaled(_MARGIN))
-        self._zoom_to_full_resolution()
-        self._canvas.refresh()
-
-    def _zoom_to_full_resolution(self) -> None:
-        mosaic = QgsProject.instance().mapLayer(self._mosaic)
-        if mosaic is not None and self._item["layer"] == "plots":
-            view = self._canvas.mapSettings().outputExtentToLayerExtent(mosaic, self._canvas.extent())
-            shown = view.height() / mosaic.rasterUnitsPerPixelY() / self._canvas.height()
-            if shown > 1:
-                self._canvas.zoomByFactor(1 / shown)
 
     def _load_clicks(self) -> None:
         item = self._item
@@ -174,12 +155,10 @@ class Checker(QWidget):
         elif left and self._item["geom"].distance(place) <= _EDGE_PIXELS * pixel:
             self._history.append(self._add_click(place))
             self._clicks_changed()
-        elif not left and self._clicks:
-            nearest = min(self._clicks, key=lambda click: click["geom"].distance(place))
-            if nearest["geom"].distance(place) <= _REACH_PIXELS * pixel:
-                self.counts.delete("clicks", nearest["fid"])
-                self._history = [step for step in self._history if step != nearest["fid"]] + [nearest["geom"]]
-                self._clicks_changed()
+        elif not left and (nearest := clicked_mark(self._clicks, place, pixel)):
+            self.counts.delete("clicks", nearest["fid"])
+            self._history = [step for step in self._history if step != nearest["fid"]] + [nearest["geom"]]
+            self._clicks_changed()
 
     def _add_click(self, place: QgsGeometry) -> int:
         return self.counts.add("clicks", place, **{self._item["link"]: self._item["key"]})
@@ -259,8 +238,7 @@ class Checker(QWidget):
         for other in self.counts.rows("complete_counts", shapes=True):
             shape = shape.difference(other["geom"])
         if shape.area() > 0:
-            shape.convertGeometryCollectionToSubclass(Qgis.GeometryType.Polygon)
-            shape.convertToMultiType()
+            shape = as_polygons(shape)
             self._items.append(
                 _group({"fid": self.counts.add("complete_counts", shape), "geom": shape, "hand_count": None})
             )

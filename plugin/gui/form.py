@@ -76,29 +76,38 @@ class Form(QWidget):
         self._iface.currentLayerChanged.disconnect(self._follow)
         QgsProject.instance().layersAdded.disconnect(self._hide_results)
 
+    def output(self, ending: str) -> Path:
+        """Return the path of one of the mosaic's files."""
+        mosaic = self.mosaic.currentLayer()
+        stem = file_stem(Path(mosaic.source()).stem if Path(mosaic.source()).suffix else mosaic.name())
+        return Path(self.folder.filePath() or _default_folder()) / f"{stem}_{ending}"
+
+    def take_mosaic(self) -> dict[str, Any]:
+        """Return INPUT, MODEL and PIXEL_SIZE, and remember the model and the folder."""
+        Setting.MODEL.set(self.model.current())
+        if (folder := self.output("").parent) != _default_folder() or Setting.OUTPUT_FOLDER.get():
+            Setting.OUTPUT_FOLDER.set(str(folder))
+        return {
+            "INPUT": self.mosaic.currentLayer().id(),
+            "MODEL": self.model.current(),
+            "PIXEL_SIZE": self.pixel_size.value() or None,
+        }
+
     def take_parameters(self) -> dict[str, Any]:
         """Return the parameters of `colonycount:count`. The view and the selection apply to this run only."""
-        mosaic, zones, exclude = self.mosaic.currentLayer(), self.zones.currentLayer(), self.exclude.currentLayer()
-        folder = Path(self.folder.filePath() or _default_folder())
-        stem = file_stem(Path(mosaic.source()).stem if Path(mosaic.source()).suffix else mosaic.name())
+        zones, exclude = self.zones.currentLayer(), self.exclude.currentLayer()
         canvas = self._iface.mapCanvas()
         view = QgsReferencedRectangle(canvas.extent(), canvas.mapSettings().destinationCrs())
-        parameters = {
-            "INPUT": mosaic.id(),
+        parameters = self.take_mosaic() | {
             "ZONES": None
             if zones is None
             else QgsProcessingFeatureSourceDefinition(zones.id(), self.selected_only.isChecked()),
             "EXCLUDE": None if exclude is None else exclude.id(),
             "EXTENT": view if self.area.currentIndex() else None,
-            "MODEL": self.model.current(),
-            "PIXEL_SIZE": self.pixel_size.value() or None,
             "POINTS": self.points.isChecked(),
-            "OUTPUT_DENSITY": str(folder / f"{stem}_density.tif"),
-            "OUTPUT_COUNTS": str(folder / f"{stem}_counts.gpkg"),
+            "OUTPUT_DENSITY": str(self.output("density.tif")),
+            "OUTPUT_COUNTS": str(self.output("counts.gpkg")),
         }
-        Setting.MODEL.set(self.model.current())
-        if folder != _default_folder() or Setting.OUTPUT_FOLDER.get():
-            Setting.OUTPUT_FOLDER.set(str(folder))
         self.area.setCurrentIndex(0)
         self.selected_only.setChecked(False)
         return parameters

@@ -21,6 +21,7 @@ from .widgets import plain_label
 
 class _Feedback(QgsProcessingFeedback):
     text_changed = pyqtSignal(str)
+    scored = pyqtSignal(float, float)
 
     def __init__(self) -> None:
         super().__init__(False)
@@ -29,6 +30,9 @@ class _Feedback(QgsProcessingFeedback):
 
     def setProgressText(self, text: str) -> None:
         self.text_changed.emit(text)
+
+    def score(self, fraction: float, error: float) -> None:
+        self.scored.emit(fraction, error)
 
     def pushWarning(self, warning: str) -> None:
         self.warnings.append(warning)
@@ -43,10 +47,14 @@ class JobBar(QWidget):
     Signals:
         busy_changed: A job began or ended.
         failed: A job failed, with the reason. Cancelling is not failing.
+        cancelled: A job was cancelled, and has ended.
+        scored: Training has scored itself: the fraction done, and the held-out error.
     """
 
     busy_changed = pyqtSignal(bool)
     failed = pyqtSignal(str)
+    cancelled = pyqtSignal()
+    scored = pyqtSignal(float, float)
 
     def __init__(self) -> None:
         super().__init__()
@@ -88,6 +96,7 @@ class JobBar(QWidget):
         self._timed, self._first_progress = timed, None
         self._feedback.progressChanged.connect(self._show_progress)
         self._feedback.text_changed.connect(self._label.setText)
+        self._feedback.scored.connect(self.scored)
         self._bar.setValue(0)
         self._label.setText(tr("Starting…"))
         definition = QgsApplication.processingRegistry().algorithmById(f"colonycount:{algorithm}")
@@ -128,5 +137,7 @@ class JobBar(QWidget):
         self.busy_changed.emit(False)
         if succeeded:
             self._done(outputs, self._feedback.warnings)
-        elif not self._feedback.isCanceled():
+        elif self._feedback.isCanceled():
+            self.cancelled.emit()
+        else:
             self.failed.emit("\n".join(self._feedback.errors))

@@ -7,20 +7,19 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QMessageBox, QWidget
 
 from ..common import Setting, tr
-from ..models import DEFAULT_MODEL, read_card, shipped_models
+from ..models import DEFAULT_MODEL, mosaic_models, read_card, remember
 from .widgets import number, row, tool_button
 
 
 class ModelChooser(QWidget):
-    """The shipped models, and any file that the user opens."""
+    """The shipped models, and those that the user has trained or opened."""
 
     changed = pyqtSignal()
 
     def __init__(self) -> None:
         super().__init__()
         self._box = QComboBox()
-        for name in shipped_models():
-            self._box.addItem(name, name)
+        self.list_models()
         layout = row(
             self._box,
             tool_button("/mActionFileOpen.svg", tr("Open a model file"), self._browse),
@@ -31,6 +30,12 @@ class ModelChooser(QWidget):
         # A remembered file that has gone stays chosen: counting seals with the penguin model would be worse.
         self.choose(Setting.MODEL.get() or DEFAULT_MODEL)
         self._box.currentIndexChanged.connect(self.changed)
+
+    def list_models(self) -> None:
+        """Add the models that are not listed yet, such as one that the toolbox has trained."""
+        for model in mosaic_models():
+            if self._box.findData(model) < 0:
+                self._box.addItem(Path(model).name, model)
 
     def current(self) -> str:
         """Return the model's name or file."""
@@ -44,12 +49,16 @@ class ModelChooser(QWidget):
 
     def pixel_size_m(self) -> float | None:
         """Return the pixel size that the model reads."""
-        return (read_card(self.current()) or {}).get("pixel_size_m")
+        size = (read_card(self.current()) or {}).get("pixel_size_m")
+        return size if isinstance(size, float) else None
 
     def show_card(self) -> None:
         """Show what the model counts, what it learned from, and its errors."""
         card = read_card(self.current())
-        text = describe(card) if card else tr("{} is missing, or is not a Colony Count model.").format(self.current())
+        try:
+            text = describe(card or {})
+        except (KeyError, TypeError, ValueError, AttributeError):
+            text = tr("{} is missing, or is not a Colony Count model.").format(self.current())
         box = QMessageBox(QMessageBox.Icon.NoIcon, tr("Model card"), text, QMessageBox.StandardButton.Close, self)
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -60,23 +69,24 @@ class ModelChooser(QWidget):
             self, tr("Open a model file"), "", tr("Models (*.ccmodel);;All files (*)")
         )
         if path:
+            remember(path)
             self.choose(path)
 
 
 def describe(card: dict[str, Any]) -> str:
     """Put a card into words."""
+    scale = tr("at {} cm a pixel").format(number(card["pixel_size_m"] * 100, 1))
+    scale = tr("in photographs of the scale that it learned from") if card["shrink"] else scale
     lines = [
-        tr("{}: counts {} at {} cm a pixel.").format(
-            card["name"], ", ".join(card["classes"]), number(card["pixel_size_m"] * 100, 1)
-        ),
+        tr("{}: counts {} {}.").format(card["name"], ", ".join(card["classes"]), scale),
         tr("Trained on {} labelled animals in {} images.").format(
             number(card["training"].get("animals", 0)), len(card["training"].get("images", []))
         ),
     ]
     for ground, errors in card["errors"].items():
-        line = tr("On {}: mean error {} animals a tile").format(ground, number(errors["mae"], 1))
+        line = tr("On {}: mean error {} animals an area").format(ground, number(errors["mae"], 1))
         if errors["total_error_pct"] is not None:
             line += tr("; total off by {}%").format(number(errors["total_error_pct"], 1))
         lines.append(line + ".")
     lines.append(tr("Errors are larger on colonies, light and cameras that a model has not seen."))
-    return "\n\n".join(filter(None, [*lines, card["credit"]]))
+    return "\n\n".join(filter(None, [*lines, card["limits"], card["credit"]]))

@@ -16,13 +16,16 @@ from ..common import NAME, icon, tr
 from ..counts import Counts
 from ..engine.interpreters import Support, built_environment, find_engine
 from ..engine.process import EngineError
+from ..label_set import LabelSet
 from .check_controls import CheckControls
 from .checker import Checker
 from .form import Form
 from .job import JobBar
+from .labeller import Labeller
 from .layers import add_result
 from .results import Results
 from .setup_dialog import SetupDialog
+from .trainer import Trainer
 from .widgets import button, plain_label, row, show_text, tool_button
 
 
@@ -35,7 +38,8 @@ class Panel(QgsDockWidget):
         self._iface = iface
         self._count_after_setup = False
         self._counts_path = ""
-        self.checker: Checker | None = None
+        # What has taken the panel's place, if anything.
+        self.page: Checker | Labeller | Trainer | None = None
         self.form, self.job, self.problem = Form(iface), JobBar(), plain_label()
         self.checks = CheckControls(self.job)
         self.results = Results(iface, self.checks)
@@ -56,6 +60,11 @@ class Panel(QgsDockWidget):
                 tool_button("/mActionOptions.svg", tr("Set-up and diagnostics"), self.offer_setup),
             )
         )
+        self.label_button, self.train_button = (
+            button(tr("Label animals"), self.label),
+            button(tr("Train a model"), self.train),
+        )
+        layout.addLayout(row(self.label_button, self.train_button))
         for widget in (self.job, self.problem, self._gpu_button):
             layout.addWidget(widget)
         layout.addWidget(self.results, 100)
@@ -69,7 +78,8 @@ class Panel(QgsDockWidget):
         self._pages.addWidget(scroll)
         self.setWidget(self._pages)
 
-        self.job.busy_changed.connect(self.count_button.setDisabled)
+        for widget in (self.count_button, self.label_button, self.train_button):
+            self.job.busy_changed.connect(widget.setDisabled)
         self.job.failed.connect(self._show_problem)
         self.setup.ready.connect(self._resume)
         self.checks.counting_wanted.connect(self._start_checking)
@@ -79,10 +89,7 @@ class Panel(QgsDockWidget):
 
     def count(self) -> None:
         """Count what the form says, after set-up if there is no engine yet."""
-        if self.job.busy or self.checker is not None:
-            return
-        if self.form.mosaic.currentLayer() is None:
-            self._show_problem(tr("There is no mosaic to count. Drag one into QGIS first."))
+        if not self._is_ready():
             return
         try:
             engine, problem = find_engine(), ""
@@ -96,9 +103,32 @@ class Panel(QgsDockWidget):
         self.results.hide()
         self.job.start("count", self.form.take_parameters(), self._counted)
 
+    def label(self) -> None:
+        """Go on with the mosaic's labels, or start them."""
+        if labels := self._labels():
+            labeller = Labeller(self._iface, labels, self.form.take_mosaic())
+            labeller.ended.connect(self._end_labelling)
+            self._open_page(labeller)
+
+    def train(self) -> None:
+        """Offer to train on the mosaic's labels, and on the plots of its count if they have been checked."""
+        if labels := self._labels():
+            counts = Counts(self._counts_path) if self._counts_path else None
+            is_own = (
+                counts
+                and counts.record.get("input")
+                and Path(counts.record["input"]) == Path(self.form.mosaic.currentLayer().source())
+            )
+            checked = counts if counts and is_own and counts.rows("clicks") else None
+            trainer = Trainer(labels, checked, self.form.take_mosaic(), self.form.output("model").name)
+            trainer.ended.connect(self._close_page)
+            trainer.trained.connect(self._trained)
+            trainer.dialog_wanted.connect(self._train_in_dialog)
+            self._open_page(trainer)
+
     def open_count(self, path: str) -> None:
         """Show an earlier count, to look at it or to go on checking it."""
-        if self.job.busy or self.checker is not None:
+        if self.job.busy or self.page is not None:
             return
         counts = Counts(path)
         if not counts.record:
@@ -123,12 +153,43 @@ class Panel(QgsDockWidget):
 
     def shut_down(self) -> None:
         """Stop the jobs, and let go of QGIS."""
-        self._close_checker()
+        self._close_page()
         self.job.shut_down()
         self.setup.job.shut_down()
         self.setup.close()
         self.form.shut_down()
-        Counts.close_all()
+
+    def _is_ready(self) -> bool:
+        if self.job.busy or self.page is not None:
+            return False
+        if self.form.mosaic.currentLayer() is None:
+            self._show_problem(tr("There is no mosaic to count. Drag one into QGIS first."))
+            return False
+        return True
+
+    def _labels(self) -> LabelSet | None:
+        if not self._is_ready():
+            return None
+        try:
+            return LabelSet.open_or_start(self.form.output("labels.gpkg"), self.form.mosaic.currentLayer())
+        except OSError as error:
+            self._show_problem(tr("Labels cannot be saved: {}").format(error))
+            return None
+
+    def _end_labelling(self, train: bool) -> None:
+        self._close_page()
+        if train:
+            self.train()
+
+    def _trained(self, model: str, is_worse: bool) -> None:
+        self.form.model.list_models()
+        if not is_worse:
+            self.form.model.choose(model)
+
+    def _train_in_dialog(self) -> None:
+        outputs = processing.execAlgorithmDialog("colonycount:train", {"MODEL": self.form.model.current()})
+        if outputs and outputs.get("OUTPUT"):
+            self._trained(outputs["OUTPUT"], outputs["IS_WORSE"])
 
     def _resume(self) -> None:
         self._gpu_button.hide()
@@ -172,14 +233,12 @@ class Panel(QgsDockWidget):
         if not drawn:
             self._show_problem(tr("None of the season's plots fell on this mosaic."))
             return
-        self.checker = Checker(
-            self._iface, next((part for part in drawn if part.plots_left()), drawn[0]), outline_group
-        )
-        self.checker.ended.connect(self._end_checking)
-        self._pages.setCurrentIndex(self._pages.addWidget(self.checker))
+        checker = Checker(self._iface, next((part for part in drawn if part.plots_left()), drawn[0]), outline_group)
+        checker.ended.connect(self._end_checking)
+        self._open_page(checker)
 
     def _end_checking(self, finished: bool) -> None:
-        self._close_checker()
+        self._close_page()
         if finished and Counts(self._counts_path).plots_left():
             self._start_checking(False)
         else:
@@ -192,12 +251,16 @@ class Panel(QgsDockWidget):
                 "report", parameters, lambda outputs, _: QDesktopServices.openUrl(QUrl.fromLocalFile(outputs["OUTPUT"]))
             )
 
-    def _close_checker(self) -> None:
-        if self.checker is not None:
-            self.checker.shut_down()
-            self._pages.removeWidget(self.checker)
-            self.checker.deleteLater()
-            self.checker = None
+    def _open_page(self, page: Checker | Labeller | Trainer) -> None:
+        self.page = page
+        self._pages.setCurrentIndex(self._pages.addWidget(page))
+
+    def _close_page(self) -> None:
+        if self.page is not None:
+            self.page.shut_down()
+            self._pages.removeWidget(self.page)
+            self.page.deleteLater()
+            self.page = None
 
     def _refresh(self) -> None:
         """Show the count, and bring its estimate up to date."""

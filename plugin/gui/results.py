@@ -64,7 +64,8 @@ class Results(QWidget):
             rest = tr("{} are outside the zones.").format(number(record["outside_zones"]))
         else:
             rest = tr("{} are scattered outside the sub-colonies.").format(number(record["scattered"]))
-        self.details.setText(f"{details} {rest}")
+        classes = ", ".join(f"{name}: {number(abundance)}" for name, abundance in record["classes"].items())
+        self.details.setText(f"{details} {rest}\n{classes}".strip())
         self._layer = "zones" if record["zones"] else "subcolonies"
         rows = counts.named_rows(self._layer)
         any_checked = bool(record["zones"]) and any(row["estimate"] is not None for row in estimates.values())

@@ -1,11 +1,12 @@
 """Small widgets that the panel and the dialogs share."""
 
 from collections.abc import Callable
+from functools import partial
 
 from qgis.core import QgsApplication
 from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtCore import QLocale, Qt
-from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QPushButton, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QPushButton, QToolButton, QWidget
 
 
 def plain_label(text: str = "") -> QLabel:
@@ -56,6 +57,15 @@ def row(*widgets: QWidget) -> QHBoxLayout:
     for widget in widgets:
         layout.addWidget(widget)
     return layout
+
+
+def action_grid(actions: dict[str, str], press: Callable[[str], None]) -> tuple[QGridLayout, dict[str, QPushButton]]:
+    """Lay out buttons, two a row, that leave the keyboard with the map. Each passes its key to `press`."""
+    layout, buttons = QGridLayout(), {action: button(text, partial(press, action)) for action, text in actions.items()}
+    for index, control in enumerate(buttons.values()):
+        control.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        layout.addWidget(control, *divmod(index, 2))
+    return layout, buttons
 
 
 def folder_chooser(path: str, placeholder: str = "") -> QgsFileWidget:

@@ -1,5 +1,7 @@
 """Each cell has one owner, and mass is conserved."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import shapely
@@ -9,7 +11,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from colonycount.core.grid import outlines
-from colonycount.core.model import load_model
+from colonycount.core.layers import Unit
+from colonycount.core.model import HALOS, load_model
 from colonycount.core.networks import BACKBONES, DensityNetwork
 from colonycount.core.runtimes import OnnxRuntime
 from colonycount.core.simulate import simulate
@@ -41,7 +44,9 @@ def test_any_block_size_equals_one_pass(wide, count, tmp_path_factory, width, he
     path = write_raster(tmp_path_factory.mktemp("blocks") / "m.tif", pixels, colorinterp=RGBA, tiled=tiled)
     cells = read_band(count(path, block_tiles=block_tiles).density_path)
     whole = np.pad(pixels * (pixels[3] > 0), ((0, 0), (256, 256 + -height % 16), (256, 256 + -width % 16)))
-    one_pass = OnnxRuntime(load_model(), False).predict(whole)[0][32 : 32 + cells.shape[0], 32 : 32 + cells.shape[1]]
+    one_pass = (
+        OnnxRuntime(load_model(), False).predict(whole).cells[0, 32 : 32 + cells.shape[0], 32 : 32 + cells.shape[1]]
+    )
     assert np.nansum(np.abs(cells - one_pass)) <= 1e-5 * np.nansum(cells) + 1e-6
 
 
@@ -83,6 +88,10 @@ def test_the_halo_is_as_wide_as_the_network_sees(name):
     # With positive weights and averages for maxima, every pixel that can matter has a gradient.
     network = DensityNetwork(name).eval().requires_grad_(False)
     for module in network.modules():
+        if isinstance(module, Unit):
+            module.filters = partial(
+                lambda weight: (weight * 0.8, torch.ones(len(weight))[:, None, None, None]), module.convolution.weight
+            )
         if isinstance(module, torch.nn.Conv2d):
             module.weight.fill_(1 / module.weight[0].numel())
             if module.bias is not None:
@@ -92,17 +101,17 @@ def test_the_halo_is_as_wide_as_the_network_sees(name):
             if isinstance(layer, torch.nn.MaxPool2d):
                 network.backbone.features[index] = torch.nn.AvgPool2d(2)
     margin = 224
-    pixels = torch.full((1, 4, 16, 2 * margin + 16), 255.0, requires_grad=True)
+    pixels = torch.full((1, 4, 16, 2 * margin + 16), 50.0, requires_grad=True)
     cells = network.backbone(pixels)[1]
     # Density sees the segmentation through a threshold, which has no gradient; a product has the same reach.
-    density = network.density(cells * network.segmentation(cells))
+    density = network.density(cells * network.segmentation(cells).sigmoid())
     (
         density[..., margin // 8 : margin // 8 + 2].sum()
-        + network.from_scaled(pixels).centres[..., margin // 2 - 1 : margin // 2 + 9].sum()
+        + network.from_levels(pixels).centres[..., margin // 2 - 1 : margin // 2 + 9].sum()
     ).backward()
     seen = pixels.grad.abs().sum(dim=(0, 1, 2)).nonzero()
     reach = max(margin - seen.min(), seen.max() - margin - 15)
-    assert network.backbone.halo - 32 < reach <= network.backbone.halo
+    assert HALOS[name] - 32 < reach <= HALOS[name]
 
 
 @given(seed=st.integers(0, 999), step=st.sampled_from([8, 13]))

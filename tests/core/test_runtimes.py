@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -13,25 +16,62 @@ from support import ROOT
 from support.files import read_band, with_alpha
 
 
-def test_the_gpu_code_on_torchs_cpu_agrees_with_onnx_runtime(mosaic, count, monkeypatch):
+@pytest.fixture
+def block(simulated):
+    return with_alpha(simulated.rgb[:, :320, :896], np.ones((320, 896)))
+
+
+def test_the_gpu_code_on_torchs_cpu_agrees_with_onnx_runtime(simulated, write, count, monkeypatch):
+    mosaic = write(simulated.rgb[:, 200:400, :600])
     expected = count(mosaic, block_tiles=1)
-    monkeypatch.setattr(
-        counting, "choose_runtime", lambda model, _, __, points, report: TorchRuntime(model, points, "cpu", report)
-    )
+    monkeypatch.setattr(counting, "choose_runtime", lambda model, _, __, points: TorchRuntime(model, points, "cpu"))
     result = count(mosaic, block_tiles=1, points=True)
-    assert np.abs(read_band(result.density_path) - read_band(expected.density_path)).sum() < 1e-3 * expected.abundance
-    assert result.abundance == approx(expected.abundance, rel=1e-4)
+    assert expected.abundance > 300 and result.abundance == approx(expected.abundance, rel=0.005)
+    assert np.abs(read_band(result.density_path) - read_band(expected.density_path)).sum() < 0.03 * expected.abundance
 
 
-def test_a_device_that_fails_hands_over_to_the_cpu(simulated, monkeypatch):
-    def fail(*_):
-        raise torch.OutOfMemoryError("out of memory")
+def test_the_integer_graph_is_the_network_that_was_trained(block):
+    model = load_model()
+    with torch.no_grad():
+        trained = network_of(model)(torch.from_numpy(block)[None]).gated[0, 0].numpy()
+    counted = OnnxRuntime(model, False).predict(block).cells[0]
+    assert counted.sum() == approx(trained.sum(), rel=0.002) and np.abs(counted - trained).sum() < 0.02 * trained.sum()
 
-    events, pixels = [], with_alpha(simulated.rgb[:, :320, :320], np.ones((320, 320)))
-    monkeypatch.setattr(TorchRuntime, "_on_device", fail)
-    runtime = TorchRuntime(load_model(), False, "cpu", events.append)
-    assert runtime.predict(pixels)[0] == approx(OnnxRuntime(load_model(), False).predict(pixels)[0])
-    assert "out of memory" in events[0].message
+
+def device_with_memory_for(pixels, monkeypatch):
+    """Let the integer graph stand in for a device, which cannot be made to run out of memory on demand."""
+    cpu, batches = OnnxRuntime(load_model(), True), []
+
+    def on_device(self, blocks):
+        if len(blocks) * blocks[0][0].numel() > pixels:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        batches.append(len(blocks))
+        return [
+            np.stack(maps) for maps in zip(*(cpu.predict(block.contiguous().numpy()) for block in blocks), strict=True)
+        ]
+
+    monkeypatch.setattr(TorchRuntime, "_on_device", on_device)
+    return TorchRuntime(load_model(), True, "cpu"), cpu, batches
+
+
+@pytest.mark.parametrize(("memory", "caution"), [(200_000, "smaller blocks"), (1000, "the CPU is counting")])
+def test_a_full_device_gets_smaller_blocks_and_then_the_cpu(block, monkeypatch, memory, caution):
+    runtime, cpu, _ = device_with_memory_for(memory, monkeypatch)
+    for found, expected in zip(runtime.predict(block), cpu.predict(block), strict=True):
+        assert found == approx(expected, abs=1e-5)
+    assert caution in runtime.cautions[-1]
+
+
+def test_blocks_that_wait_together_are_one_batch(block, monkeypatch):
+    runtime, cpu, batches = device_with_memory_for(10**9, monkeypatch)
+    blocks = [np.ascontiguousarray(block[:, :, left : left + 256]) for left in (0, 256, 512)] + [block]
+    with ThreadPoolExecutor(4) as pool:
+        with runtime._device_lock:
+            answers = pool.map(runtime.predict, blocks)
+            while len(runtime._queue) < 4:
+                time.sleep(0.01)
+        assert all(np.array_equal(one.cells, cpu.predict(own).cells) for one, own in zip(answers, blocks, strict=True))
+    assert sorted(batches) == [1, 3]
 
 
 def test_a_device_is_proved_by_a_convolution():
@@ -70,7 +110,7 @@ def test_a_damaged_model_is_refused(tmp_path, harm):
 
 
 def test_a_model_from_a_newer_version_says_so(tmp_path):
-    (tmp_path / "m").write_bytes(Model(Card("m", "compact", 0.12, 96, format_version=99), {}, {}).to_bytes())
+    (tmp_path / "m").write_bytes(Model(Card("m", "compact", 0.12, format_version=99), {}, {}).to_bytes())
     with pytest.raises(ColonyCountError, match="newer"):
         load_model(tmp_path / "m")
 

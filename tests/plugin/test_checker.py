@@ -25,7 +25,7 @@ def panel(path, mosaic, desktop, plugin):
 
 
 def click(panel, x, y, left=True):
-    panel.checker.tool.clicked.emit(QgsPointXY(x, y), 0.01, left)
+    panel.page.tool.clicked.emit(QgsPointXY(x, y), 0.01, left)
 
 
 def test_clicks_undo_and_keys_are_saved_at_once(panel, path, desktop, qtbot):
@@ -46,7 +46,7 @@ def test_clicks_undo_and_keys_are_saved_at_once(panel, path, desktop, qtbot):
     assert saved()[0] == 3
     for key in (Qt.Key.Key_U, Qt.Key.Key_Return, Qt.Key.Key_X):
         qtbot.keyClick(desktop.canvas, key)
-    assert saved() == (2, "[ 2. nan]", True) and panel.checker.title.text() == "Plot 3 of 20"
+    assert saved() == (2, "[ 2. nan]", True) and panel.page.title.text() == "Plot 3 of 20"
     for key in (Qt.Key.Key_B, Qt.Key.Key_B):
         qtbot.keyClick(desktop.canvas, key)
     click(panel, centre.x, centre.y + 0.5)
@@ -111,7 +111,7 @@ def test_a_season_from_a_folder_to_its_report(simulated, desktop, plugin, proces
         shown |= {layer.name() for layer in QgsProject.instance().layerTreeRoot().checkedLayers()}
         qtbot.keyClick(desktop.canvas, Qt.Key.Key_Return)
     qtbot.waitUntil(lambda: not panel.job.busy, timeout=60_000)
-    assert panel.checker is None and shown == {"Cape_2025-12-01.tif", "Cape_2026-12-01.tif"}
+    assert panel.page is None and shown == {"Cape_2025-12-01.tif", "Cape_2026-12-01.tif"}
     assert "2026, 1 sites: 0 adults" in panel.results.trust.text()
     (change,) = process("compare", SEASON=season)["MAPS"]
     assert QgsRasterLayer(change).renderer().type() == "singlebandpseudocolor"

@@ -3,10 +3,12 @@
 import os
 import sys
 
+import numpy as np
 import pytest
 import shapely
 from pytest import approx
 
+from colonycount.core.results import read_result
 from support.desktop import play
 from support.files import box, on_map, read_table, write_vector
 
@@ -66,3 +68,17 @@ def test_a_check_survives_closing_qgis(mosaic, simulated, tmp_path):
     assert len(clicks["plot"]) == plots["hand_count"].sum()
     assert estimates["estimate"][0] == approx(len(birds), rel=0.15)
     assert f"{estimates['estimate'][0]:.0f} adults" == reopened["estimate"][0].replace(",", "")
+
+
+def test_labelling_with_the_mouse_training_and_counting(mosaic, simulated, tmp_path):
+    x, y = np.median(simulated.birds[np.hypot(*(simulated.birds - simulated.birds[500]).T) < 80], axis=0)
+    birds = simulated.birds[(np.abs(simulated.birds - (x, y)) < 55).all(axis=1)]
+    corners = shapely.get_coordinates(box(x - 57, y - 57, x + 57, y + 57))[:4].tolist()
+    on_the_map = shapely.get_coordinates(on_map(shapely.points(birds)))
+    engine = os.environ.get("COLONYCOUNT_PYTHON", sys.executable)
+    facts = play("teach", tmp_path, engine, mosaic=mosaic, corners=corners, birds=on_the_map.tolist(), minutes=0.25)
+    clicked = shapely.get_coordinates(read_table(tmp_path / "results" / "colony_labels.gpkg", "points")["geometry"])
+    assert len(clicked) == len(birds) > 50 and np.roll(clicked, 1, axis=0) == approx(on_the_map, abs=0.05)
+    result = read_result(tmp_path / "results" / "colony_counts.gpkg")
+    assert "Before" in facts["verdict"] and result.model == "colony_model"
+    assert result.abundance == approx(len(simulated.birds), rel=0.3)

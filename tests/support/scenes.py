@@ -161,7 +161,7 @@ def count_plots(panel, plots):
     """Play the person, who knows where the birds are."""
     birds = [QgsGeometry.fromPointXY(QgsPointXY(*bird)) for bird in JOB["birds"]]
     for _ in range(plots):
-        checker = panel.checker
+        checker = panel.page
         number = int(checker.title.text().split()[1])
         (plot,) = checker.counts.rows("plots", f"plot = {number}", shapes=True)
         for bird in birds:
@@ -189,7 +189,7 @@ def start_check(panel):
     yield from shot("draw", dialog)
     dialog.effort.setCurrentIndex(0)
     click(dialog.ok)
-    yield from until(lambda: panel.checker or panel.problem.isVisible())
+    yield from until(lambda: panel.page or panel.problem.isVisible())
     yield from pause(0.3)
 
 
@@ -220,6 +220,55 @@ def finish_check():
     iface.mapCanvas().zoomToFullExtent()
     yield from shot("estimate")
     click(panel.checks.check_button)
+
+
+def teach():
+    yield from open_colony()
+    panel = qgis.utils.plugins["colonycount"].panel()
+    yield from pause(0.3)
+    click(panel.label_button)
+    labeller = panel.page
+    yield from pause(0.3)
+    press(Qt.Key.Key_D)
+    for corner in JOB["corners"]:
+        click_map(*corner)
+    click_map(*JOB["corners"][0], Qt.MouseButton.RightButton)
+    yield from pause(0.3)
+    for bird in JOB["birds"]:
+        click_map(*bird)
+    click_map(*JOB["birds"][0], Qt.MouseButton.RightButton)
+    press(Qt.Key.Key_U)
+    yield from shot("label")
+    press(Qt.Key.Key_Return)
+    click(labeller.buttons["train"])
+    trainer = panel.page
+    yield from pause(0.3)
+    trainer.minutes.setValue(JOB["minutes"])
+    click(trainer.start_button)
+    yield from until(lambda: trainer.verdict.text(), 200)
+    facts["verdict"] = trainer.verdict.text()
+    yield from shot("train")
+    click(trainer.back_button)
+    yield from pause(0.3)
+    panel.form.model.choose(
+        os.path.join(JOB["folder"], "results", os.path.basename(JOB["mosaic"])[:-4] + "_model.ccmodel")
+    )
+    click(panel.count_button)
+    yield from finished(panel)
+
+
+def stations():
+    from qgis import processing
+
+    yield from open_colony()
+    QgsProject.instance().clear()
+    parameters = {"STATIONS": JOB["stations"], "FIELD": "video", "MODEL": JOB["model"], "OUTPUT_FOLDER": JOB["folder"]}
+    processing.runAndLoadResults("colonycount:video", parameters)
+    (layer,) = QgsProject.instance().mapLayers().values()
+    yield from pause(0.5)
+    iface.mapCanvas().setExtent(layer.extent().scaled(1.5))
+    layer.selectByIds([1])
+    yield from shot("stations")
 
 
 def timings():

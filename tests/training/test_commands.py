@@ -1,15 +1,17 @@
 """`train` and `evaluate`, through the real command line."""
 
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
-from PIL import Image
+from PIL import Image, ImageDraw
 from pytest import approx
 
 from colonycount.core.model import load_model
-from support.files import box, command, on_map, run, write_raster, write_vector
+from support.files import box, command, on_map, read_table, run, write_raster, write_vector
 
 pytestmark = pytest.mark.slow
 
@@ -35,11 +37,74 @@ def test_an_interrupted_run_resumes_to_the_same_model(mosaic, labels, tmp_path):
         next(line for line in process.stdout if "Step" in line)
         process.terminate()
     assert not (tmp_path / "a").exists()
+    shutil.copy(tmp_path / "a.checkpoint", tmp_path / "early.checkpoint")
+    early = run(*arguments, tmp_path / "early", "--finish")[1]["result"][0]["card"]["training"]
+    assert early["stopped_early"] and early["steps"] < 30
     assert "Resuming from step" in run(*arguments, tmp_path / "a")[1]["warning"][0]["message"]
     run(*arguments, tmp_path / "b")
     resumed, straight = (load_model(tmp_path / name).weights for name in "ab")
     assert all(np.allclose(resumed[name], straight[name], atol=1e-5) for name in straight)
     assert not list(tmp_path.glob("*checkpoint*"))
+
+
+def test_a_worse_model_is_called_worse(mosaic, simulated, tmp_path):
+    # Only the held-out half is labelled truly.
+    birds = simulated.birds[(simulated.birds[:, 1] >= 448) | (np.arange(len(simulated.birds)) % 40 == 0)]
+    path = write_vector(tmp_path / "labels.gpkg", on_map(shapely.points(birds)), layer="birds")
+    write_vector(path, [box(0, 0, 904, 448), box(0, 448, 904, 700)], layer="areas", split=["train", "val"])
+    _, events = run("train", mosaic, "--labels", path, "--steps", 15, "--out", tmp_path / "m")
+    (result,) = events["result"]
+    assert result["is_worse"] and "worse than penguins" in events["warning"][-1]["message"]
+    assert result["before"]["true"] == result["after"]["true"] == (birds[:, 1] >= 448).sum()
+    assert [event["fraction"] for event in events["progress"] if "held_out_mae" in event][-1] == 1
+
+
+@pytest.fixture
+def photographs(tmp_path):
+    """Twelve pictures of dark cows and white pups, with no georeferencing, and their table."""
+    rng, lines = np.random.default_rng(0), ["image,x,y,label"]
+    (tmp_path / "photos").mkdir()
+    for number in range(12):
+        picture = Image.fromarray(rng.integers(120, 140, (300, 300, 3), np.uint8))
+        for x, y in rng.permutation(np.mgrid[20:300:32, 20:300:32].reshape(2, -1).T)[:30] + rng.uniform(-4, 4, (30, 2)):
+            kind, colour = ("Sea cow", (40, 30, 20)) if rng.random() < 0.7 else ("=pup", (240, 240, 240))
+            ImageDraw.Draw(picture).circle((x, y), 8, colour)
+            lines.append(f"{number}.jpg,{x},{y},{kind}")
+        picture.save(tmp_path / "photos" / f"{number}.jpg")
+    (tmp_path / "points.csv").write_text("\n".join(lines))
+    return tmp_path / "photos", tmp_path / "points.csv"
+
+
+def test_plain_photographs_teach_classes(photographs, mosaic, tmp_path):
+    folder, table = photographs
+    model, photo = tmp_path / "m.ccmodel", folder / "0.jpg"
+    card = run("train", folder, "--labels", table, "--steps", 150, "--out", model)[1]["result"][0]["card"]
+    assert card["classes"] == ["Sea cow", "=pup"] and 2 < card["shrink"] < 4
+    classes = run("evaluate", folder, "--labels", table, "--model", model, "--out", tmp_path)[1]["result"][0]["classes"]
+    assert [errors["predicted"] for errors in classes.values()] == approx(
+        [errors["true"] for errors in classes.values()], rel=0.25
+    )
+
+    zones = write_vector(tmp_path / "z.gpkg", [shapely.box(0, -300, 140, 0), shapely.box(140, -300, 300, 0)], crs=None)
+    options = ("--model", model, "--pixel-size", "5cm", "--zones", zones, "--points", "--out", tmp_path)
+    (result,) = run("count", photo, *options)[1]["result"]
+    assert sum(result["classes"].values()) == approx(result["abundance"]) and result["surveyed_m2"] == approx(225)
+    with rasterio.open(result["density_path"]) as dataset:
+        assert dataset.descriptions[4:] == ("abundance_sea_cow", "abundance_pup")
+    for layer in ("zones", "tiles"):
+        assert read_table(result["counts_path"], layer)["abundance_pup"].sum() == approx(
+            result["classes"]["=pup"], rel=1e-4
+        )
+    assert set(read_table(result["counts_path"], "animals")["class"]) == {"Sea cow", "=pup"}
+    assert "abundance_sea_cow" in (tmp_path / "summary.csv").read_text()
+    assert "unknown scale" in run("count", mosaic, "--model", model, "--out", tmp_path)[1]["error"][0]["message"]
+
+
+def test_too_few_labels_are_named(mosaic, simulated, tmp_path):
+    labels = write_vector(tmp_path / "l.gpkg", on_map(shapely.points(simulated.birds[:4])))
+    assert (
+        "Only 4 points" in run("train", mosaic, "--labels", labels, "--out", tmp_path / "m")[1]["error"][0]["message"]
+    )
 
 
 def test_minutes_end_a_run_before_its_steps(mosaic, labels, tmp_path):
@@ -77,5 +142,5 @@ def test_the_shipped_model_meets_its_card_on_val(data, tmp_path):
     assert result["mae"] <= 26
     card = load_model().card
     assert card.training["animals"] == 84_818
-    assert result["mae"] == approx(card.errors["held-out tiles"]["mae"], abs=1)
+    assert result["mae"] == approx(card.errors["held-out areas"]["mae"], abs=1)
     assert Image.open(result["plot_path"]).size == (700, 700)

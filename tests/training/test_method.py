@@ -11,18 +11,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from colonycount.core.mosaic import open_mosaic
+from colonycount.core.mosaic import Shrink, open_mosaic
 from colonycount.core.networks import DensityNetwork
 from colonycount.training import crops
+from colonycount.training.holdout import divide
 from colonycount.training.imagenet import load_imagenet
 from colonycount.training.labels import Labelled, count_points
 from colonycount.training.losses import count_loss, segmentation_loss, structural_loss
 from colonycount.training.metrics import by_level, measure
 from colonycount.training.recipes import RECIPES
-from colonycount.training.scenes import Scene, load_scene, split_ground
+from colonycount.training.scale import choose_scale
+from colonycount.training.scenes import Scene, load_scene
+from colonycount.training.suggestions import spread
 from colonycount.training.targets import density_target
+from support.files import resized
 
 WHOLE = torch.ones(16, 16)
+
+
+def labels_on(path, points, areas=None, splits=(), working=0.12):
+    return Labelled(
+        open_mosaic(path, working),
+        points,
+        np.full(len(points), "", object),
+        np.zeros(len(points)),
+        areas,
+        np.array(splits),
+    )
 
 
 @given(seed=st.integers(0, 999), columns=st.integers(1, 16))
@@ -30,16 +45,16 @@ def test_a_target_keeps_every_animal_whole_at_any_edge(seed, columns):
     points = np.random.default_rng(seed).uniform(0, 1, (30, 2)) * (columns * 8, 128)
     target = density_target(points, WHOLE * (torch.arange(16) < columns), 4)
     assert float(target.sum()) == approx(30, rel=1e-4)
-    assert not target[:, columns:].any()
+    assert not target[..., columns:].any()
 
 
 def test_a_target_is_a_gaussian_summed_into_cells():
     target = density_target(np.array([[68.0, 36.0]]), WHOLE, 4)
-    assert float(target[4, 8]) == approx(math.erf(1 / math.sqrt(2)) ** 2, rel=1e-4)
+    assert float(target[0, 4, 8]) == approx(math.erf(1 / math.sqrt(2)) ** 2, rel=1e-4)
 
 
 def test_losses_are_zero_only_for_the_right_answer():
-    target = density_target(np.random.default_rng(0).uniform(20, 60, (9, 2)), WHOLE, 4)[None, None]
+    target = density_target(np.random.default_rng(0).uniform(20, 60, (9, 2)), WHOLE, 4)[None]
     for loss in (structural_loss, count_loss):
         assert float(loss(target, target)) == approx(0, abs=1e-5)
         assert float(loss(target * 0.5, target)) > 0.01
@@ -61,7 +76,9 @@ def test_the_segmentation_masks_the_features_and_gates_the_output(logit, gain):
     maps = network(pixels)
     assert torch.allclose(
         maps.density,
-        torch.nn.functional.softplus(network.density(network.backbone(network.backbone.scale(pixels))[1] * gain)),
+        torch.nn.functional.softplus(
+            network.density(network.backbone.enter(network.backbone(network.backbone.levels(pixels))[1] * gain))
+        ),
     )
     assert torch.equal(maps.gated, maps.density * (logit > 0))
 
@@ -75,32 +92,66 @@ def test_imagenet_weights_load_under_torchvisions_names(tmp_path):
         weights[f"features.{number}.bias"] = torch.zeros(outputs)
     safetensors.torch.save_file(weights, tmp_path / "vgg19.safetensors")
     network = DensityNetwork("paper")
-    load_imagenet(network, str(tmp_path / "vgg19.safetensors"))
+    load_imagenet(network.backbone.features, str(tmp_path / "vgg19.safetensors"), "features.")
     assert network.backbone.features[34].weight.unique().tolist() == [34]
 
 
 @given(seed=st.integers(0, 999), scale=st.floats(0.7, 1.4), angle=st.sampled_from([0, 0.3, -0.7]))
 def test_points_stay_on_their_animals_in_any_crop(seed, scale, angle):
-    points = np.array([[440.5, 100.5], [470.5, 130.5]])
+    points = np.array([[440.5, 100.5, 0], [470.5, 130.5, 1]])
     pixels = np.full((448, 896, 4), (20, 20, 20, 255), np.uint8)
-    for x, y in points.astype(int):
+    for x, y, _ in points.astype(int):
         pixels[y - 1 : y + 2, x - 1 : x + 2] = 255
     scene = Scene({(0, 0): pixels[:, :448], (0, 1): pixels[:, 448:]}, points)
     crop, moved = crops._mirror(
         *crops._cut(scene, np.array([450, 110]), 160, scale, angle), np.random.default_rng(seed), True
     )
-    assert [crop[int(y), int(x), 0] > 150 for x, y in moved] == [True, True]
+    assert [crop[int(y), int(x), 0] > 150 for x, y, _ in moved] == [True, True]
+    assert moved[:, 2].tolist() == [0, 1]
 
 
 def test_training_sees_no_pixel_outside_its_areas(mosaic, simulated):
     areas = shapely.box([0, 300], [0, 0], [500, 904], [400, 700])
-    labelled = Labelled(open_mosaic(mosaic, 0.12), simulated.birds, areas, np.array(["train", "val"]))
-    scene = load_scene(labelled.mosaic, labelled.points, split_ground(labelled, False)[0])
+    labelled = labels_on(mosaic, simulated.birds, areas, ["train", "val"])
+    scene = load_scene(labelled.mosaic, np.pad(labelled.points, ((0, 0), (0, 1))), divide([labelled])[0].taught)
     seen = scene.pixels(0, 0, 904).any(axis=2)
     assert seen[:400, :300].all() and seen.sum() == 400 * 300
     assert len(scene.points) == (simulated.birds < (300, 400)).all(axis=1).sum()
-    batch = crops.Crops([scene], [], RECIPES["compact"], 0).batch(0)
+    batch = crops.Crops([scene], [], RECIPES["compact"], 1, 0).batch(0)
     assert batch.density.sum() > 0 and not batch.density[batch.surveyed == 0].any()
+
+
+@given(seed=st.integers(0, 999), animals=st.integers(12, 3000), drawn=st.booleans())
+def test_some_animals_are_held_out_on_ground_of_their_own(mosaic, simulated, seed, animals, drawn):
+    rng = np.random.default_rng(seed)
+    points = simulated.birds[np.argsort(np.hypot(*(simulated.birds - rng.choice(simulated.birds)).T))[:animals]]
+    areas = np.array([shapely.multipoints(points).envelope.buffer(5)]) if drawn else None
+    (division,) = divide([labels_on(mosaic, points, areas, ["train"] * drawn)])
+    held = count_points(points, division.held_out).sum()
+    assert 0 < held <= 0.5 * len(points)
+    assert held + count_points(points, np.array([division.taught]))[0] == len(points)
+    assert shapely.area(shapely.intersection(division.held_out, division.taught)).sum() < 1e-6
+
+
+def test_each_class_has_a_target_and_an_animal_without_one_is_only_in_the_total():
+    target = density_target(np.array([[20.0, 20, 1], [60, 60, 0], [90, 30, 1], [40, 90, -1]]), WHOLE, 4, classes=2)
+    assert target.sum(dim=(1, 2)).tolist() == approx([4, 1, 2], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("finer", "every", "least", "most"), [(1, 1, 0.12, 0.12), (4, 1, 0.05, 0.1), (4, 150, 0.05, 0.15)]
+)
+def test_the_working_size_follows_the_animals_however_far_apart(simulated, write, finer, every, least, most):
+    pixels, transform = resized(simulated.rgb, finer, finer)
+    labelled = labels_on(write(pixels, transform=transform), simulated.birds[::every] * finer, working=Shrink(1))
+    assert least <= choose_scale([labelled], 0.12).pixel_m <= most
+
+
+def test_suggestions_are_spread_and_follow_the_weights():
+    places = np.indices((40, 10)).reshape(2, -1).T
+    chosen = places[spread(places, np.where(places[:, 0] < 20, 3.0, 1), 16)]
+    assert len(np.unique(chosen, axis=0)) == 16 and (chosen[:, 0] < 20).sum() == 12
+    assert set(chosen[:, 0] // 10) == {0, 1, 2, 3}
 
 
 def test_a_point_on_a_shared_edge_is_counted_once():

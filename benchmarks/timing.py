@@ -1,0 +1,93 @@
+"""What the speed benchmarks share: the clock for each interface, the paper's network, and the ground."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import torch
+from rasterio.windows import Window
+
+from colonycount.core.grid import TILE
+from colonycount.core.networks import DensityNetwork
+from colonycount.core.simulate import CRS, TRANSFORM, simulate
+from colonycount.core.vectors import read_layer
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from support import DATA
+from support.files import command
+
+SIDE = 23
+# A child's peak memory starts at its parent's, so a small process stands between.
+_MEASURE = (
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def timed(*arguments: object, repeats: int = 1) -> tuple[float, float]:
+    """Return the median seconds and megabytes of a whole command."""
+    lines = [subprocess.check_output([sys.executable, "-c", _MEASURE, *command(*arguments)]) for _ in range(repeats)]
+    seconds, peak = np.median([[float(word) for word in line.split()] for line in lines], axis=0)
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def in_toolbox(algorithm: str, **parameters: object) -> float:
+    """Return the seconds of an algorithm in a QGIS that is already running."""
+    script = Path(__file__).with_name("toolbox.py")
+    return float(subprocess.check_output([sys.executable, script, algorithm, json.dumps(parameters, default=str)]))
+
+
+def seconds_of(work: Callable[[], object], repeats: int = 1) -> float:
+    """Return the median time of a call."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+@cache
+def paper_seconds() -> float:
+    """Return the time of the paper's bare forward pass on one tile, in float32 on all cores."""
+    network, tile = DensityNetwork("paper").eval(), torch.rand(1, 4, TILE, TILE)
+
+    @torch.inference_mode()
+    def forward() -> None:
+        cells = network.backbone(tile)[1]
+        network.segmentation(cells), network.density(cells)
+
+    return seconds_of(forward, 7)
+
+
+@cache
+def colony() -> np.ndarray:
+    """Return 106 megapixels in which every tile is crowded: real ones if the data is here."""
+    path, tiles = DATA / "penguins" / "07e_0014.tif", []
+    if path.exists():
+        squares = read_layer(DATA / "penguins" / "labels.gpkg", "polygons")
+        crowded = (squares.fields["colony"].values == path.stem) & (squares.fields["count"].values > 300)
+        with rasterio.open(path) as dataset:
+            for square in squares.geometries[crowded]:
+                tiles.append(dataset.read([1, 2, 3], window=dataset.window(*square.bounds).round()))
+    tiles = tiles or [simulate(TILE, TILE, seed).rgb for seed in range(20)]
+    chosen = np.random.default_rng(0).integers(len(tiles), size=(SIDE, SIDE))
+    return np.block([[tiles[index] for index in row] for row in chosen])
+
+
+def write_copies(path: Path, width: int, height: int, corners: list[tuple[int, int]]) -> Path:
+    """Write a tiled DEFLATE mosaic that holds the colony at each corner, and nothing elsewhere."""
+    profile = {"count": 3, "dtype": "uint8", "crs": CRS, "transform": TRANSFORM, "tiled": True, "sparse_ok": True}
+    packing = {"compress": "deflate", "zlevel": 1, "bigtiff": "yes", "num_threads": "all_cpus"}
+    with rasterio.open(path, "w", width=width, height=height, **profile, **packing) as dataset:
+        for corner in corners:
+            dataset.write(colony(), window=Window(*corner, *colony().shape[1:]))
+    return path

@@ -1,0 +1,35 @@
+"""`colonycount suggest`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+from .console import Console
+
+
+@click.command("suggest")
+@click.argument("mosaic", type=options.FILE)
+@click.option("--number", type=click.IntRange(1, 1000), default=20, show_default=True, help="How many squares.")
+@click.option("--avoid", metavar="VECTOR", help="Areas that are labelled already.")
+@options.model
+@options.pixel_size
+@options.crs
+@options.device
+@options.layer_file
+@options.as_json
+@click.pass_obj
+def command(
+    console: Console, mosaic: Path, number: int, avoid: str | None, model: str, out: Path, **settings: Any
+) -> None:
+    """Suggest squares to label, spread over a mosaic."""
+    from ..core.counting import Job
+    from ..core.geopackage import publish_layer
+    from ..core.model import load_model
+    from ..core.vectors import read_polygons
+    from ..training.suggestions import suggest_areas
+
+    areas = suggest_areas(mosaic, Job(load_model(model), **settings), number, read_polygons(avoid), console)
+    path = publish_layer(out, areas)
+    console.result(f"{len(areas.geometries)} squares: {path}", {"areas_path": path, "areas": len(areas.geometries)})

@@ -1,0 +1,87 @@
+"""Counting a mosaic's blocks on the workers of a Dask cluster."""
+
+from collections import deque
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from rasterio.windows import Window
+
+from .. import __version__
+from .errors import DeviceError, MosaicError, root_cause
+from .events import Progress, Report
+from .grid import grow
+from .inference import Block, count_block
+from .model import Model
+from .mosaic import Mosaic
+from .reader import Limits, Reader
+from .runtimes import Device, choose_runtime, require
+
+_CONNECT_SECONDS = 10
+_WAIT_SECONDS = 1
+# Enough to keep a few hundred cores busy. A block's answer is 1 MB.
+_BLOCKS_AHEAD = 256
+
+
+class Cluster:
+    """Stands where a runtime would. Dask gives the blocks of a worker that is lost to the others."""
+
+    def __init__(self, address: str, model: Model, device: Device, points: bool) -> None:
+        require("--scheduler", "distributed")
+        self.device, self.cautions = "cluster", list[str]()
+        self._address, self._model, self._options = address, model, (device, points)
+
+    def count_blocks(
+        self, reader: Reader, block_tiles: int, report: Report
+    ) -> Generator[tuple[float, Block | None], None, None]:
+        """Yield each block in order, with the fraction of the mosaic that is done."""
+        import distributed
+
+        mosaic = replace(reader.mosaic, path=reader.mosaic.path.absolute())
+        # Any window of a striped file costs its full width, so its blocks are long and low.
+        windows = list(mosaic.grid.blocks(*((1, block_tiles**2) if mosaic.striped else (block_tiles, block_tiles))))
+        try:
+            with distributed.Client(self._address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+                # As a task, unlike scattered data, this is made again if the worker that holds it dies.
+                shared = client.submit(
+                    _Shared, __version__, mosaic, reader.limits, self._model, *self._options, pure=False
+                )
+                pending: deque[Any] = deque()
+                for done in range(len(windows)):
+                    for window in windows[done + len(pending) : done + _BLOCKS_AHEAD]:
+                        pending.append(client.submit(_Shared.count, shared, window, pure=False))
+                    while not pending[0].done():
+                        try:
+                            distributed.wait(pending[0], _WAIT_SECONDS)
+                        except distributed.TimeoutError:
+                            report(Progress("Waiting for the cluster's workers", done / len(windows)))
+                    block, cautions = pending.popleft().result()
+                    self.cautions = cautions or self.cautions
+                    yield (done + 1) / len(windows), block
+        except (OSError, ValueError, ImportError, distributed.KilledWorker, distributed.CancelledError) as error:
+            raise DeviceError(
+                f"The cluster at {self._address} did not count {mosaic.path.name} ({root_cause(error)}). "
+                "Check the address, and that every worker has Colony Count and enough memory."
+            ) from error
+
+
+class _Shared:
+    """What all the blocks of a mosaic have in common. It is sent to each worker once."""
+
+    def __init__(
+        self, version: str, mosaic: Mosaic, limits: Limits, model: Model, device: Device, points: bool
+    ) -> None:
+        self._version, self._mosaic, self._limits = version, mosaic, limits
+        self._model, self._device, self._points = model, device, points
+
+    def count(self, window: Window) -> tuple[Block | None, list[str]]:
+        mosaic, halo = self._mosaic, self._model.card.halo
+        if self._version != __version__:
+            raise DeviceError(f"A worker has Colony Count {__version__}, not {self._version}. Install the same on all.")
+        if not mosaic.path.exists():
+            raise MosaicError(f"A worker cannot see {mosaic.path}. Put it on storage that all share, at one path.")
+        rows, columns = mosaic.grid.tile_shape
+        runtime = choose_runtime(self._model, self._device, rows * columns, self._points)
+        with closing(Reader(mosaic, self._limits)) as reader:
+            return count_block(reader.read(grow(window, halo)), window, halo, runtime), runtime.cautions

@@ -1,0 +1,1 @@
+"""Counting in video, with VIMOC-Net."""

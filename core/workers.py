@@ -1,0 +1,80 @@
+"""Doing many things at once, in order and in bounded memory."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+from .errors import ColonyCountError
+from .events import Caution, Progress, Report
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+_MOST_WORKERS = 4
+# While one mosaic's files are written, the next ones keep the network busy.
+_SIDE_BY_SIDE = 3
+
+
+def cores() -> int:
+    """Return how many cores this process may use, which on a cluster is fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers() -> int:
+    """Return how many blocks to work on at once. Each holds its own memory, so further cores share a block."""
+    return min(cores(), _MOST_WORKERS)
+
+
+@cache
+def _shared_pool(threads: int) -> ThreadPoolExecutor:
+    """Return the workers. Mosaics that are counted side by side share them, which bounds the memory."""
+    return ThreadPoolExecutor(threads)
+
+
+def in_order(work: Callable[[Item], Answer], items: Iterable[Item], threads: int) -> Generator[Answer, None, None]:
+    """Yield the answer for each item, working on a few ahead. Closing it waits for those that have begun."""
+    pending: deque[Future[Answer]] = deque()
+    try:
+        for item in items:
+            pending.append(_shared_pool(threads).submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending[0].result()
+                pending.popleft()
+        while pending:
+            yield pending[0].result()
+            pending.popleft()
+    finally:
+        wait([future for future in pending if not future.cancel()])
+
+
+def side_by_side(
+    job: Callable[[Item, Report], Answer], items: Sequence[Item], report: Report, in_turn: bool = False
+) -> Generator[Answer | ColonyCountError, None, None]:
+    """Run a few jobs at a time under one progress bar. One that fails gives its error, and the rest go on."""
+    done, stopped = [0.0] * len(items), threading.Event()
+
+    def run(index: int) -> Answer | ColonyCountError:
+        def report_part(event: Progress | Caution) -> None:
+            if stopped.is_set():
+                raise KeyboardInterrupt
+            if isinstance(event, Progress):
+                done[index] = event.fraction
+                event = Progress(event.message, sum(done) / len(done))
+            report(event)
+
+        try:
+            return job(items[index], report_part)
+        except ColonyCountError as error:
+            return error
+        finally:
+            done[index] = 1
+
+    pool = ThreadPoolExecutor(1 if in_turn else _SIDE_BY_SIDE)
+    try:
+        yield from pool.map(run, range(len(items)))
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)

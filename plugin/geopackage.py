@@ -1,0 +1,146 @@
+"""A GeoPackage as QGIS reads and writes it. Every change is written at once, with no edit buffer to lose."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+from weakref import WeakSet
+
+from qgis.core import (
+    NULL,
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsFields,
+    QgsGeometry,
+    QgsRectangle,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+from qgis.PyQt import sip
+
+from .common import tr
+
+
+class GeoPackage:
+    """One file, and those of its layers that have been opened."""
+
+    _open: ClassVar["WeakSet[GeoPackage]"] = WeakSet()
+
+    @classmethod
+    def close_all(cls) -> None:
+        """Let go of every layer now. One that Python frees after QGIS has shut its providers down crashes it."""
+        for package in list(cls._open):
+            package.close()
+
+    def __init__(self, path: str | Path) -> None:
+        self._open.add(self)
+        self.path = Path(path)
+        self._layers: dict[str, QgsVectorLayer] = {}
+
+    def close(self) -> None:
+        """Let go of the layers."""
+        while self._layers:
+            sip.delete(self._layers.popitem()[1])
+
+    def uri(self, name: str) -> str:
+        """Return the source of one of its layers."""
+        return f"{self.path}|layername={name}"
+
+    def layer(self, name: str) -> QgsVectorLayer:
+        """Return a layer that is not on the map. It is invalid if the file lacks it."""
+        if name not in self._layers:
+            self._layers[name] = QgsVectorLayer(self.uri(name), name, "ogr", QgsVectorLayer.LayerOptions(False))
+        return self._layers[name]
+
+    def rows(
+        self, name: str, where: str = "", shapes: bool = False, near: QgsRectangle | None = None
+    ) -> list[dict[str, Any]]:
+        """Return features in their order: their attributes with None for NULL, `fid`, and if asked `geom`."""
+        layer, request = self.layer(name), QgsFeatureRequest()
+        if where:
+            request.setFilterExpression(where)
+        if near is not None:
+            request.setFilterRect(near)
+        if not shapes:
+            request.setFlags(QgsFeatureRequest.Flag.NoGeometry)
+        names = layer.fields().names()
+        rows = [
+            {key: None if value == NULL else value for key, value in zip(names, feature.attributes(), strict=True)}
+            | {"fid": feature.id(), "geom": feature.geometry()}
+            for feature in layer.getFeatures(request)
+        ]
+        return sorted(rows, key=lambda row: row["fid"])
+
+    def add(self, name: str, geometry: QgsGeometry, **values: Any) -> int:
+        """Save a new feature and return its id."""
+        return self.add_all(name, [values | {"geom": geometry}])[0]
+
+    def add_all(self, name: str, rows: list[dict[str, Any]]) -> list[int]:
+        """Save new features, each with its `geom`, and return their ids."""
+        features = [QgsFeature(self.layer(name).fields()) for _ in rows]
+        for feature, row in zip(features, rows, strict=True):
+            feature.setGeometry(row["geom"])
+            for key in row.keys() - {"geom", "fid"}:
+                feature[key] = row[key]
+        saved, features = self.layer(name).dataProvider().addFeatures(features)
+        self._check(saved or not rows)
+        return [int(feature.id()) for feature in features]
+
+    def change(self, name: str, fid: int, **values: Any) -> None:
+        """Save new values of a feature."""
+        layer = self.layer(name)
+        self._check(
+            layer.dataProvider().changeAttributeValues(
+                {fid: {layer.fields().indexOf(key): values[key] for key in values}}
+            )
+        )
+
+    def delete(self, name: str, *fids: int) -> None:
+        """Delete features."""
+        self._check(self.layer(name).dataProvider().deleteFeatures(list(fids)) or not fids)
+
+    def _check(self, saved: bool) -> None:
+        if not saved:
+            raise OSError(
+                tr("That was not saved: {} cannot be written. Is the disk full, or the file read-only?").format(
+                    self.path
+                )
+            )
+
+
+def write_features(
+    path: Path,
+    name: str,
+    fields: QgsFields,
+    kind: Qgis.WkbType,
+    crs: QgsCoordinateReferenceSystem,
+    features: list[QgsFeature],
+    context: QgsCoordinateTransformContext,
+    layer_options: Sequence[str] = (),
+) -> None:
+    """Add a layer to a GeoPackage, which is made if it is not there.
+
+    Raises:
+        OSError: It cannot be written.
+    """
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName, options.layerName, options.layerOptions = "GPKG", name, list(layer_options)
+    if path.exists():
+        options.actionOnExistingFile = QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer
+    writer = QgsVectorFileWriter.create(str(path), fields, kind, crs, context, options)
+    written = writer.hasError() == QgsVectorFileWriter.WriterError.NoError and writer.addFeatures(features)
+    reason = writer.errorMessage()
+    # Deleting the writer is what closes the file.
+    del writer
+    if not written:
+        raise OSError(reason)
+
+
+def as_polygons(shape: QgsGeometry) -> QgsGeometry:
+    """Return the polygons of any geometry, as a layer of them stores it."""
+    shape = QgsGeometry(shape)
+    shape.convertGeometryCollectionToSubclass(Qgis.GeometryType.Polygon)
+    shape.convertToMultiType()
+    return shape

@@ -1,0 +1,55 @@
+"""The layer of counted camera stations."""
+
+import tempfile
+from itertools import count
+from pathlib import Path
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
+    QgsFeature,
+    QgsFields,
+    QgsMapLayer,
+    QgsProcessingException,
+    QgsVectorLayer,
+)
+from qgis.PyQt import sip
+
+from .common import ROOT, tr
+from .geopackage import write_features
+
+FIELDS = {
+    "max_n": "double", "max_n_time_s": "double", "max_n_frame": "integer", "mean_count": "double",
+    "first_arrival_s": "double", "frames": "integer", "duration_s": "double", "model": "string", "error": "string(0)",
+    "frames_path": "string", "curve_path": "string", "max_n_path": "string",
+}  # fmt: skip
+
+
+def is_stations(layer: QgsMapLayer) -> bool:
+    """Say whether a layer holds counted stations."""
+    return isinstance(layer, QgsVectorLayer) and set(FIELDS) <= set(layer.fields().names())
+
+
+def save_stations(
+    folder: Path,
+    fields: QgsFields,
+    crs: QgsCoordinateReferenceSystem,
+    kind: Qgis.WkbType,
+    stations: list[QgsFeature],
+    context: QgsCoordinateTransformContext,
+) -> Path:
+    """Write `stations.gpkg` with its style, whole, and under a number if that name is taken."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".colonycount-", dir=folder) as hidden:
+            made = Path(hidden) / "stations.gpkg"
+            write_features(made, "stations", fields, kind, crs, stations, context)
+            layer = QgsVectorLayer(str(made), "stations", "ogr")
+            layer.loadNamedStyle(str(ROOT / "resources" / "styles" / "stations.qml"))
+            # QGIS 3.44 renamed this method.
+            (getattr(layer, "saveStyleToDatabaseV2", None) or layer.saveStyleToDatabase)("stations", "", True, "")
+            sip.delete(layer)
+            names = (folder / f"stations{f'_{number}' * (number > 1)}.gpkg" for number in count(1))
+            return made.rename(next(name for name in names if not name.exists()))
+    except OSError as error:
+        raise QgsProcessingException(tr("The stations cannot be written in {} ({}).").format(folder, error)) from error

@@ -1,0 +1,244 @@
+"""Nothing is lost, and nothing partial passes for whole. `COLONYCOUNT_KILLS=200` kills more often."""
+
+import contextlib
+import csv
+import ctypes
+import json
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+
+from colonycount import ColonyCountError
+from colonycount.core.model import _checksum, load_model
+from colonycount.core.results import read_result
+from colonycount.core.runtimes import OnnxRuntime
+from colonycount.core.season.table import read_table as read_survey_table
+from support import ROOT
+from support.files import box, fill_in, on_map, read_band, read_table, run, write_raster, write_vector
+
+KILLS = int(os.environ.get("COLONYCOUNT_KILLS", 30))
+RNG = np.random.default_rng(0)
+
+
+@contextlib.contextmanager
+def killer(*modules):
+    """Yield a function that runs a command, kills it after so many seconds, and returns its status and time."""
+    script = [sys.executable, ROOT / "tests" / "support" / "killer.py", *(f"colonycount.{name}" for name in modules)]
+    with subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def call(arguments, seconds=None):
+            print(json.dumps([list(map(str, arguments)), seconds]), file=process.stdin, flush=True)
+            status, taken = json.loads(process.stdout.readline())
+            assert status in ((0,) if seconds is None else (0, -9))
+            return status, taken
+
+        yield call
+        process.stdin.close()
+
+
+def kills(call, arguments, times):
+    """Yield after each of so many runs that died at a random moment. One that finished first does not count."""
+    taken = call(arguments())[1]
+    while times:
+        if call(arguments(), RNG.uniform(0, taken))[0]:
+            times -= 1
+            yield
+
+
+def visible(folder):
+    return [path for path in folder.iterdir() if not path.name.startswith(".")]
+
+
+@pytest.fixture
+def checked(mosaic, simulated, count, tmp_path):
+    """A count with zones whose plots have all been counted by hand."""
+    path = count(mosaic, write_vector(tmp_path / "z.gpkg", [box(0, 0, 100, 700), box(100, 0, 904, 700)])).counts_path
+    run("check", "draw", path, "--seed", 1, "--unit", "nests")
+    fill_in(path, simulated.birds)
+    return path
+
+
+@pytest.mark.slow
+def test_a_count_killed_at_any_moment_leaves_only_whole_files(mosaic, count, tmp_path):
+    expected, seen = count(mosaic).abundance, set()
+    with killer("core.counting", "core.summary") as call:
+        for _ in kills(call, lambda: ["count", mosaic, "--points", "--out", tmp_path], KILLS * 9 // 20):
+            for path in set(visible(tmp_path)) - seen:
+                seen.add(path)
+                if path.suffix == ".tif":
+                    assert np.nansum(read_band(path)) == approx(expected)
+                elif path.suffix == ".gpkg":
+                    assert np.nansum(read_band(read_result(path).density_path)) == approx(expected)
+                    assert len(read_table(path, "animals")["score"]) == round(expected)
+                elif path.suffix == ".csv":
+                    (row,) = csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())
+                    assert float(row["abundance"]) == approx(expected)
+                else:
+                    assert path.name.endswith("-journal") or path.read_text().strip().endswith("</qgis>")
+
+
+@pytest.mark.slow
+def test_a_check_killed_at_any_moment_loses_no_hand_count(checked, mosaic, count):
+    hand_counts, fresh = read_table(checked, "plots")["hand_count"].tolist(), count(mosaic).counts_path
+    with killer("core.census.estimates", "core.census.plots", "core.summary") as call:
+        for _ in kills(call, lambda: ["check", "draw", fresh, "--unit", "nests"], KILLS * 2 // 20):
+            call(["check", "draw", fresh, "--unit", "nests", "--plots", 20])
+            assert len(read_table(fresh, "plots")["plot"]) == 20
+        for arguments in (["enter", checked, "--zone", 1, "--count", 7], ["estimate", checked]):
+            for _ in kills(call, lambda arguments=arguments: ["check", *arguments], KILLS * 4 // 20):
+                with contextlib.closing(sqlite3.connect(checked)) as database:
+                    assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+                    estimated = database.execute("SELECT value FROM colonycount_run WHERE key = 'estimated'").fetchone()
+                assert read_table(checked, "plots")["hand_count"].tolist() == hand_counts
+                assert estimated == ("null",) or len(read_table(checked, "estimates")["zone"]) == 3
+        call(["check", "estimate", checked])
+    assert read_table(checked, "estimates")["estimate"][1] == 7
+
+
+@pytest.fixture
+def lesson(simulated, tmp_path):
+    labels = write_vector(tmp_path / "labels.gpkg", on_map(shapely.points(simulated.birds)))
+    return ["train", write_raster(tmp_path / "small.tif", simulated.rgb[:, 200:400, 200:500]), "--labels", labels]
+
+
+@pytest.mark.slow
+def test_training_killed_at_any_moment_keeps_the_labels_and_goes_on(lesson, tmp_path):
+    labels, out = lesson[-1].read_bytes(), tmp_path / "models" / "m.ccmodel"
+    with killer("training.train") as call:
+        for _ in kills(call, lambda: [*lesson, "--steps", 12, "--out", out], max(KILLS // 20, 1)):
+            assert all(load_model(path).card.training["steps"] == 12 for path in out.parent.glob("*.ccmodel"))
+        call([*lesson, "--steps", 12, "--out", out])
+    assert lesson[-1].read_bytes() == labels and {path.suffix for path in visible(out.parent)} == {".ccmodel"}
+
+
+def full_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+
+def as_an_ordinary_user():
+    """Give up the capability by which root writes where permissions forbid it."""
+    capability_bounding_set_drop, override = 24, 1
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(capability_bounding_set_drop, override, 0, 0, 0)
+
+
+@pytest.mark.slow
+def test_a_full_disk_keeps_the_earlier_model_and_the_hand_counts(lesson, checked, tmp_path):
+    out, hand_counts = tmp_path / "m.ccmodel", read_table(checked, "plots")["hand_count"].tolist()
+    out.write_text("an earlier model")
+    for arguments in ([*lesson, "--steps", 1, "--out", out], ["check", "estimate", checked]):
+        status, events = run(*arguments, preexec_fn=full_disk)
+        assert status == 1 and "cannot be written" in events["error"][0]["message"]
+    assert out.read_text() == "an earlier model" and not list(tmp_path.glob(".*"))
+    assert (
+        run("check", "estimate", checked)[0] == 0 and read_table(checked, "plots")["hand_count"].tolist() == hand_counts
+    )
+
+
+@pytest.mark.slow
+def test_a_read_only_folder_is_named(mosaic, lesson, checked):
+    folder = checked.parent
+    before = sorted(folder.iterdir())
+    folder.chmod(0o555)
+    for arguments in (
+        ["count", mosaic, "--out", folder],
+        [*lesson, "--out", folder / "m"],
+        ["check", "estimate", checked],
+    ):
+        status, events = run(*arguments, preexec_fn=as_an_ordinary_user)
+        assert status == 1 and f"cannot be written in {folder}" in events["error"][0]["message"]
+    assert sorted(folder.iterdir()) == before
+
+
+@pytest.mark.slow
+def test_a_count_that_another_program_is_writing_is_left_whole(checked):
+    with contextlib.closing(sqlite3.connect(checked)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        status, events = run("check", "estimate", checked)
+        assert status == 1 and "no other program holds the file" in events["error"][0]["message"]
+    assert run("check", "estimate", checked)[0] == 0
+
+
+@pytest.mark.slow
+def test_runs_into_one_folder_keep_apart(mosaic, simulated, lesson, tmp_path):
+    (tmp_path / "half").mkdir()
+    mosaics = [mosaic, write_raster(tmp_path / "half" / mosaic.name, simulated.rgb[:, :350])] * 2
+    with ThreadPoolExecutor(4) as pool:
+        results = [
+            events["result"][0] for _, events in pool.map(lambda path: run("count", path, "--out", tmp_path), mosaics)
+        ]
+        trained = list(pool.map(lambda _: run(*lesson, "--steps", 40, "--out", tmp_path / "m"), range(2)))
+    assert len({result["counts_path"] for result in results}) == len(list(tmp_path.glob("summary*.csv"))) == 4
+    for result in results:
+        assert np.nansum(read_band(read_result(tmp_path / result["counts_path"]).density_path)) == approx(
+            result["abundance"]
+        )
+    assert all(status == 0 or "Another run" in events["error"][0]["message"] for status, events in trained)
+    assert load_model(tmp_path / "m").card.training["steps"] == 40
+
+
+@pytest.mark.parametrize(
+    "name", ["model.ccmodel", "labels.csv", "labels.json", "labels.xml", "labels.xlsx", "table.csv"]
+)
+def test_input_past_a_limit_is_refused_in_little_memory(mosaic, tmp_path, name):
+    path = tmp_path / name
+    if path.suffix == ".xlsx":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr("xl/worksheets/sheet1.xml", bytes(210 * 2**20))
+    else:
+        path.touch()
+        os.truncate(path, 8 * 2**30)
+    arguments = {"model": ["count", mosaic, "--model"], "labels": ["import-labels"], "table": ["survey"]}[path.stem]
+    capped = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))}
+    status, events = run(*arguments, path, "--out", tmp_path / "out", **capped)
+    assert status == 1 and " MB" in events["error"][0]["message"]
+
+
+ODD_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 10**9) | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
+)
+
+
+@settings(max_examples=60)
+@given(choice=st.data(), value=ODD_VALUES, harm_graph=st.booleans())
+def test_a_strangers_model_with_a_valid_checksum_runs_or_is_refused(tmp_path, choice, value, harm_graph):
+    model = load_model()
+    card, graph = vars(model.card).copy(), np.frombuffer(model.graphs["density"], np.uint8).copy()
+    if harm_graph:
+        graph[choice.draw(st.integers(0, 20_000))] ^= choice.draw(st.integers(1, 255))
+    else:
+        card[choice.draw(st.sampled_from(list(card)))] = value
+    tensors, text = {"graphs/density": graph, "graphs/points": graph}, json.dumps(card)
+    safetensors.numpy.save_file(tensors, tmp_path / "m", {"card": text, "checksum": _checksum(text, tensors)})
+    with contextlib.suppress(ColonyCountError):
+        assert np.isfinite(
+            OnnxRuntime(load_model(tmp_path / "m"), False).predict(np.ones((4, 32, 32), np.uint8)).cells
+        ).all()
+
+
+@settings(max_examples=200)
+@given(cells=st.lists(st.text(',;"\n\0 0123-/.:aé', max_size=12), min_size=3, max_size=4))
+def test_any_survey_table_is_read_or_refused(tmp_path, cells):
+    (tmp_path / "t.csv").write_text("mosaic,site,date\n" + ",".join(cells), encoding="utf-8")
+    with contextlib.suppress(ColonyCountError):
+        flights, bad = read_survey_table(tmp_path / "t.csv")
+        assert flights or bad
+
+
+def test_a_folder_of_results_can_be_moved(checked, tmp_path):
+    moved = shutil.move(checked.parent, tmp_path / "José María")
+    assert run("check", "estimate", moved / checked.name)[1]["result"][0]["status"] == "checked"

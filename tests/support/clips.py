@@ -1,0 +1,62 @@
+"""Simulated clips of fish, with known positions."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+
+
+def swim(counts, size=(160, 96), seed=0):
+    """Return frames with so many fish in each, and the fishes' centres."""
+    rng, scale = np.random.default_rng(seed), size[0] / 160
+    weed = Image.fromarray(rng.integers(0, 70, (size[1] // 8, size[0] // 3, 1), np.uint8) + np.uint8([20, 95, 80]))
+    weed = weed.resize(size, Image.Resampling.BICUBIC)
+    places, speeds = rng.uniform(0, 1, (max(counts), 2)), rng.normal(0, (0.02, 0.006), (max(counts), 2))
+    frames, points = [], []
+    for number, count in enumerate(counts):
+        points.append((0.1 + 0.8 * np.abs((places + number * speeds + 1) % 2 - 1))[:count] * size)
+        draw = ImageDraw.Draw(frame := weed.copy())
+        for (x, y), ahead in zip(points[-1], np.sign(speeds[:, 0]) * scale, strict=False):
+            draw.polygon(
+                [(x - 6 * ahead, y), (x - 11 * ahead, y - 3 * scale), (x - 11 * ahead, y + 3 * scale)], (30, 45, 50)
+            )
+            draw.ellipse((x - 8 * scale, y - 3.5 * scale, x + 8 * scale, y + 3.5 * scale), (185, 200, 200))
+        frames.append(np.asarray(frame.filter(ImageFilter.GaussianBlur(0.3 * scale))))
+    return frames, points
+
+
+def write_video(path, frames, times=None, rotation=0, codec="libx264", **options):
+    """Write frames at 10 a second, or at the times given."""
+    with av.open(path, "w", options=options) as container:
+        stream = container.add_stream(codec, 10, {"crf": "12", "preset": "ultrafast", "qmax": "3"})
+        if times is not None:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for number, pixels in enumerate(frames):
+            if not number:
+                stream.height, stream.width = pixels.shape[:2]
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+            frame.pts, frame.time_base = (
+                (number, Fraction(1, 10)) if times is None else (round(times[number] * 1000), Fraction(1, 1000))
+            )
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def write_frames(folder, frames):
+    """Write `1.png`, `2.png` and so on, which sort wrongly as text."""
+    folder.mkdir(parents=True)
+    for number, pixels in enumerate(frames, 1):
+        Image.fromarray(pixels).save(folder / f"{number}.png")
+    return folder
+
+
+def write_labels(path, **clips):
+    rows = [
+        f"{clip},{number},{x},{y}" for clip, points in clips.items() for number, xy in enumerate(points) for x, y in xy
+    ]
+    path.write_text("\n".join(["clip,frame,x,y", *rows]))
+    return path
