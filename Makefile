@@ -3,7 +3,7 @@
 # make bench  time the product beside the paper's network
 # make accuracy  score the shipped model on real data
 # make zip    write dist/colonycount.zip for QGIS
-# make model  train the shipped model again
+# docs/development.md has the rest
 
 PYTHON ?= python3
 ENV ?= $(CURDIR)/.env
@@ -14,7 +14,7 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 RUN = "$(CONDA)" run $(if $(filter %/conda,$(CONDA)),--no-capture-output) -p "$(ENV)"
 VENV_BIN = .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench accuracy zip model left-out-model screenshots environment
+.PHONY: demo test lint bench accuracy teaching ablation zip model left-out-model seals-model fish-model screenshots environment
 
 demo: .venv/ready
 	$(VENV_BIN)/colonycount demo $(if $(MOSAIC),"$(MOSAIC)") $(if $(PIXEL_SIZE),--pixel-size "$(PIXEL_SIZE)") --out demo
@@ -47,6 +47,12 @@ accuracy: environment
 	$(RUN) python benchmarks/accuracy.py $(ACCURACY)
 	$(RUN) python benchmarks/check.py
 
+teaching: environment
+	$(RUN) python benchmarks/teaching.py $(TEACHING)
+
+ablation: environment
+	$(RUN) python benchmarks/ablation.py $(ABLATION)
+
 zip:
 	$(PYTHON) tools/make_zip.py dist/colonycount.zip
 
@@ -63,9 +69,36 @@ TRAIN = $(RUN) colonycount train --labels "$(PENGUINS)/labels.gpkg" --labelled-a
 LEFT_OUT = 07e_0014 01c_012 05c_0022 04d_010
 
 model: environment
-	$(TRAIN) "$(PENGUINS)"/*.tif --steps 44000 --out runs/penguins.ccmodel
+	$(TRAIN) "$(PENGUINS)"/*.tif --steps 56000 --out runs/penguins.ccmodel
 	cp runs/penguins.ccmodel resources/models/
 
 left-out-model: environment
 	$(TRAIN) $(filter-out $(LEFT_OUT:%=$(PENGUINS)/%.tif),$(sort $(wildcard $(PENGUINS)/*.tif))) --steps 16000 --out runs/left-out.ccmodel
 	cp runs/left-out.ccmodel benchmarks/
+
+HARBOR = $(COLONYCOUNT_DATA)/seals/harbor
+SEAL_LABELS = --labels "$(HARBOR)/points.csv" --pixel-size 2cm --class-field none
+SEAL_CREDIT = Seals: pancakereport/seal-computer-vision, doi:10.1002/aqc.70111, MIT.
+SEAL_LIMITS = Harbor seals on sand and rock, in the photographs of one study, whose 2 cm pixel size is an estimate. \
+Seals cut by the edge of a picture were often unlabelled, so it may miss those.
+
+seals-model: environment
+	$(RUN) colonycount train "$(HARBOR)/train" $(SEAL_LABELS) --animal "harbor seals" --credit "$(SEAL_CREDIT)" \
+		--limits "$(SEAL_LIMITS)" --steps 6000 --out runs/seals.ccmodel
+	$(RUN) colonycount evaluate "$(HARBOR)/test" $(SEAL_LABELS) --model runs/seals.ccmodel --out runs --json \
+		| $(RUN) python tools/add_to_card.py runs/seals.ccmodel "test tiles"
+	cp runs/seals.ccmodel resources/models/
+
+FISH = $(COLONYCOUNT_DATA)/fish
+clips = $(addprefix $(FISH)/frames/,$(sort $(shell awk -F, '$$6 == "$(1)" { print $$1 }' "$(FISH)/frames.csv")))
+FISH_CREDIT = Fish: Ditria, Connolly, Jinks and Lopez-Marcano (2021), doi:10.1594/PANGAEA.926930, CC BY 4.0. \
+Front end: torchvision ResNet-18 trained on ImageNet, BSD-3-Clause.
+FISH_LIMITS = Its training data is narrow: 421 frames of luderick and bream, from fixed cameras over seagrass, none of \
+them empty. Other species were unlabelled. It has seen no bait, reef, night or school of fish.
+
+fish-model: environment
+	$(RUN) colonycount video train $(call clips,train) $(addprefix --val=,$(call clips,val)) --labels "$(FISH)/boxes.csv" \
+		--from imagenet --animal fish --credit "$(FISH_CREDIT)" --limits "$(FISH_LIMITS)" --steps 3000 --out runs/fish.ccmodel
+	$(RUN) colonycount video evaluate $(call clips,test) --labels "$(FISH)/boxes.csv" --model runs/fish.ccmodel --out runs --json \
+		| $(RUN) python tools/add_to_card.py runs/fish.ccmodel "test clips"
+	cp runs/fish.ccmodel resources/models/

@@ -28,7 +28,7 @@ def result(*arguments: object) -> dict:
 
 def describe(errors: dict) -> str:
     """Put errors into a few words."""
-    return f"{errors['predicted']:,.0f} of {errors['true']:,.0f} ({errors['total_error_pct'] or 0:+.1f}%), MAE {errors['mae']:.2f}"
+    return "{predicted:,.0f} of {true:,.0f} ({total_error_pct:+.1f}%), MAE {mae:.2f}".format(**errors)
 
 
 def seals(name: str, folder: Path, options: list[str]) -> None:

@@ -57,6 +57,8 @@ def main() -> None:
     # Unwinding, rather than dying, removes the half-made files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _forget_other_gdal()
+    # pyogrio imports these wherever they are installed, as they are beside QGIS: a third of our start-up, for nothing.
+    sys.modules.update({name: None for name in ("geopandas", "pandas") if name not in sys.modules})  # type: ignore[misc]
     console = Console(as_json="--json" in sys.argv)
     try:
         with console:

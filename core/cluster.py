@@ -53,7 +53,7 @@ class Cluster:
                         pending.append(client.submit(_Shared.count, shared, window, pure=False))
                     while not pending[0].done():
                         try:
-                            distributed.wait(pending[0], _WAIT_SECONDS)
+                            pending[0].exception(_WAIT_SECONDS)
                         except distributed.TimeoutError:
                             report(Progress("Waiting for the cluster's workers", done / len(windows)))
                     block, cautions = pending.popleft().result()

@@ -22,7 +22,7 @@ from .grid import CELL, grow, outline
 from .mosaic import Mosaic, gdal_settings, open_dataset
 from .resample import resample, source_range
 
-_SLAB_PIXELS = 4_200_000
+_SLAB_PIXELS = 9_000_000
 
 
 @dataclass(frozen=True)

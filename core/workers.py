@@ -72,7 +72,11 @@ def side_by_side(
         finally:
             done[index] = 1
 
-    pool = ThreadPoolExecutor(1 if in_turn else _SIDE_BY_SIDE)
+    if in_turn or len(items) == 1:
+        # On the caller's own thread, an interrupt takes effect at once.
+        yield from map(run, range(len(items)))
+        return
+    pool = ThreadPoolExecutor(_SIDE_BY_SIDE)
     try:
         yield from pool.map(run, range(len(items)))
     finally:

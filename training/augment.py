@@ -73,24 +73,45 @@ def add_clutter(image: Image.Image, rng: Generator) -> Image.Image:
     return large.reduce(2)
 
 
+def _waves(image: Image.Image, across: float, down: float, rng: Generator) -> NDArray:
+    """Return `(rows, columns, 1)` noise of unit height, whose bumps have these sizes and lie in any direction."""
+    side = image.width * 3 // 2
+    coarse = rng.standard_normal((int(side / down) + 1, int(side / across) + 1), np.float32)
+    field = Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC)
+    field = field.rotate(rng.uniform(0, 180), Image.Resampling.BILINEAR)
+    return np.asarray(field)[side // 6 :, side // 6 :][: image.height, : image.width, None]
+
+
 def add_glint(image: Image.Image, rng: Generator) -> Image.Image:
     """Turn the ground into rippled water on which the sun makes specks, the size of a bird's white breast."""
-    side = image.width * 3 // 2
-
-    def waves(across: float, down: float) -> NDArray:
-        coarse = rng.standard_normal((int(side / down) + 1, int(side / across) + 1), np.float32)
-        field = (
-            Image.fromarray(coarse)
-            .resize((side, side), Image.Resampling.BICUBIC)
-            .rotate(rng.uniform(0, 180), Image.Resampling.BILINEAR)
-        )
-        return np.asarray(field)[side // 6 :, side // 6 :][: image.height, : image.width, None]
-
-    width = rng.uniform(1.3, 4)
-    ripples = waves(width * rng.uniform(1, 3), width) + 0.5 * waves(1.5, 1.5)
-    sparkle = ((ripples + 0.35 * waves(50, 50) - rng.uniform(0.9, 2.4)) * rng.uniform(0.4, 2)).clip(0, 1)
-    colour = rng.uniform(25, 140) * rng.uniform(0.5, 1, 3)
-    water = (0.8 * colour + 0.2 * np.asarray(image.filter(ImageFilter.BoxBlur(8)))) * (
-        1 + rng.uniform(0, 0.16) * ripples
+    width = rng.uniform(1.5, 7)
+    ripples = _waves(image, width * rng.uniform(1, 3), width, rng)
+    # Specks gather on the slopes that face the sun, and a camera's sharpening rings each one with dark.
+    chance = np.exp(rng.uniform(-6.5, -3.5) + rng.uniform(0.3, 1.6) * ripples + 0.5 * _waves(image, 50, 50, rng))[
+        ..., 0
+    ]
+    specks = Image.fromarray(
+        ((rng.random(chance.shape) < chance) * rng.uniform(60, 255, chance.shape)).astype(np.uint8)
     )
-    return Image.fromarray((water + (245 - water) * sparkle).clip(1, 255).astype(np.uint8))
+    size = rng.uniform(0.5, 1.1)
+    core, ring = (
+        np.asarray(specks.filter(ImageFilter.GaussianBlur(size * wider)), np.float32)[..., None] for wider in (1, 2)
+    )
+    sparkle = (core - rng.uniform(0, 0.9) * ring) * (size**2 * rng.uniform(0.01, 0.04))
+    grain = rng.uniform(0, 0.06) * ripples + rng.uniform(0, 0.04) * _waves(image, 2.5, 2.5, rng)
+    colour = rng.uniform(25, 150) * rng.uniform(0.4, 1, 3)
+    water = colour * (1 + grain + rng.normal(0, rng.uniform(0, 0.02), (*chance.shape, 3)))
+    return Image.fromarray(
+        (water + (rng.uniform(200, 250, 3) - water) * sparkle.clip(-0.15, 1)).clip(1, 255).astype(np.uint8)
+    )
+
+
+def add_foliage(image: Image.Image, rng: Generator) -> Image.Image:
+    """Turn the ground into a canopy, whose tufts of leaves and dark gaps are spaced like nests."""
+    leaves, boughs = rng.uniform(1.8, 4), rng.uniform(7, 16)
+    light = rng.uniform(0.15, 0.45) * _waves(image, leaves, leaves, rng) + rng.uniform(0.1, 0.35) * _waves(
+        image, boughs, boughs, rng
+    )
+    tint = rng.uniform((0.55, 0.9, 0.15), (1, 1, 0.7))
+    canopy = rng.uniform(40, 110) * tint * np.exp(np.minimum(light, 0.6 * light) * rng.uniform(0.8, 1.2, 3))
+    return Image.fromarray((canopy + rng.uniform(0, 12)).clip(1, 255).astype(np.uint8))

@@ -142,8 +142,9 @@ def _disturb(
     if empty and rng.random() < 0.3:
         bands = image.split()
         image = Image.merge("RGB", [bands[index] for index in rng.permutation(3)])
-    if empty and (chance := rng.random()) < 0.6:
-        image = augment.add_clutter(image, rng) if chance < 0.35 else augment.add_glint(image, rng)
+    if empty and (chance := rng.random()) < 0.75:
+        draw = augment.add_clutter if chance < 0.25 else augment.add_glint if chance < 0.62 else augment.add_foliage
+        image = draw(image, rng)
     image = augment.refocus(augment.relight(image, max(colour.mean(), 5), rng), rng)
     pixels = np.array(image.convert("RGBA"))
     chance = rng.random()

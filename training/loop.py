@@ -26,7 +26,7 @@ from .optimisers import learning_rate, make_optimisers
 from .recipes import Schedule
 
 _CHECKPOINT_SECONDS = 20
-_CHECKS = 12
+_CHECKS, _STEPS_A_CHECK = 12, 150
 _AVERAGE_OVER = 0.03
 # Held-out ground is small, so a later model is better than an earlier one that scored only a little lower.
 _NOISE = 1.25
@@ -118,11 +118,9 @@ class Run(Generic[Network]):
     def _train(self, course: Course, batches: Iterator, budget: Budget, report: Report, stop: Event) -> None:
         check_seconds = self._time_a_check(course) if budget.deadline else 0
         began = saved = checked = time.monotonic()
-        resumed_at, checks_done, status = self.fraction, int(self.fraction * _CHECKS), ""
+        checks = min(budget.steps // _STEPS_A_CHECK, _CHECKS) if budget.steps and not budget.deadline else _CHECKS
+        resumed_at, checks_done, status = self.fraction, int(self.fraction * checks), ""
         while self.fraction < 1:
-            if stop.is_set():
-                self.save()
-                raise KeyboardInterrupt
             loss = self._take_step(course, next(batches))
             self.step += 1
             now, error = time.monotonic(), None
@@ -131,13 +129,16 @@ class Run(Generic[Network]):
             by_time = (now - began) / max(budget.deadline - 2 * check_seconds - began, 1e-9) if budget.deadline else 0
             self.fraction = min(max(by_steps, self.fraction, resumed_at + (1 - resumed_at) * by_time), 1)
             self._update_average()
-            # Scoring is put off where it would eat the time for training.
-            affordable = now - checked > 12 * check_seconds
-            if self.fraction == 1 or (affordable and self.fraction * _CHECKS >= checks_done + 1):
-                checks_done, error = int(self.fraction * _CHECKS), self.check(course)
+            # Scoring is put off where it would eat the time for training. A run of so many steps ignores the clock.
+            affordable = not budget.deadline or now - checked > 12 * check_seconds
+            if self.fraction == 1 or (affordable and self.fraction * checks >= checks_done + 1):
+                checks_done, error = int(self.fraction * checks), self.check(course)
                 status = "" if error is None else f", held-out MAE {error:.1f}"
                 checked = time.monotonic()
                 check_seconds = checked - now
+            if stop.is_set() and self.fraction < 1:
+                self.save()
+                raise KeyboardInterrupt
             if time.monotonic() - saved > _CHECKPOINT_SECONDS or (error is not None and self.fraction < 1):
                 self.save()
                 saved = time.monotonic()

@@ -79,8 +79,11 @@ RECIPES = {
         count_weight=6,
         centre_weight=20,
         augment=True,
-        empty_share=0.1,
+        empty_share=0.15,
         keep="average",
     ),
 }
-TUNING = replace(RECIPES["compact"], crop=160, batch=8, learning_rate=3e-3)
+# In a few minutes, what counts is how soon the network finds the animals at all.
+TUNING = replace(
+    RECIPES["compact"], crop=128, batch=12, learning_rate=8e-3, segmentation_weight=3, count_weight=10, centre_weight=40
+)

@@ -14,7 +14,7 @@ from ..core.reader import Reader
 from .labels import Labelled
 
 # In the network's pixels. Neighbours need a cell each, and an animal must fit well inside the network's view.
-_SPACING, _SMALLEST_BODY, _LARGEST_BODY = 10, 5, 24
+_SPACING, _SMALLEST_BODY, _LARGEST_BODY = 13, 5, 24
 _SIGMAS = (4.0, 6.0)
 _NEARLY = 1.25
 _PATCH, _PATCHES = 256, 100

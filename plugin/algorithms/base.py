@@ -117,7 +117,6 @@ class Algorithm(QgsProcessingAlgorithm):
     def add_count_outputs(self) -> None:
         """Add OUTPUT_COUNTS and the figures that come with it."""
         self.addParameter(
-            QgsProcessingParameterString,
             QgsProcessingParameterVectorDestination(
                 "OUTPUT_COUNTS", tr("Counts"), QgsProcessing.SourceType.TypeVectorPolygon
             ),

@@ -47,5 +47,6 @@ def test_the_command_takes_its_options_along(workers, simulated, count, tmp_path
 
 def test_a_scheduler_that_does_not_answer_is_named(mosaic, count, monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.5)
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(ColonyCountError, match="Check the address"):
-        count(mosaic, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+    with socket.socket() as closed, pytest.raises(ColonyCountError, match="Check the address"):
+        closed.bind(("127.0.0.1", 0))
+        count(mosaic, scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

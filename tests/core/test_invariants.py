@@ -101,10 +101,10 @@ def test_the_halo_is_as_wide_as_the_network_sees(name):
             if isinstance(layer, torch.nn.MaxPool2d):
                 network.backbone.features[index] = torch.nn.AvgPool2d(2)
     margin = 224
-    pixels = torch.full((1, 4, 16, 2 * margin + 16), 50.0, requires_grad=True)
+    pixels = torch.full((1, 4, 16, 2 * margin + 16), 255.0 if name == "paper" else 20.0, requires_grad=True)
     cells = network.backbone(pixels)[1]
     # Density sees the segmentation through a threshold, which has no gradient; a product has the same reach.
-    density = network.density(cells * network.segmentation(cells).sigmoid())
+    density = network.density(cells * network.segmentation(cells))
     (
         density[..., margin // 8 : margin // 8 + 2].sum()
         + network.from_levels(pixels).centres[..., margin // 2 - 1 : margin // 2 + 9].sum()

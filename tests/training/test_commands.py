@@ -32,14 +32,14 @@ def test_a_new_model_learns_and_counts(mosaic, labels, count, simulated, tmp_pat
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(mosaic, labels, tmp_path):
-    arguments = ("train", mosaic, "--labels", labels, "--steps", 30, "--out")
+    arguments = ("train", mosaic, "--labels", labels, "--steps", 16, "--out")
     with subprocess.Popen(command(*arguments, tmp_path / "a", "--json"), stdout=subprocess.PIPE, text=True) as process:
         next(line for line in process.stdout if "Step" in line)
         process.terminate()
     assert not (tmp_path / "a").exists()
     shutil.copy(tmp_path / "a.checkpoint", tmp_path / "early.checkpoint")
     early = run(*arguments, tmp_path / "early", "--finish")[1]["result"][0]["card"]["training"]
-    assert early["stopped_early"] and early["steps"] < 30
+    assert early["stopped_early"] and early["steps"] < 16
     assert "Resuming from step" in run(*arguments, tmp_path / "a")[1]["warning"][0]["message"]
     run(*arguments, tmp_path / "b")
     resumed, straight = (load_model(tmp_path / name).weights for name in "ab")

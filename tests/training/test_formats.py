@@ -29,8 +29,10 @@ LABELBOX = [
     {"value": "pup", "bbox": {"left": 28, "top": 18, "width": 5, "height": 5}},
     {"title": "cow", "point": {"x": 150.5, "y": 60.5}},
 ]
-MARKER = "<Marker_Type><Type>1</Type><Name>{}</Name>"
+MARKER = (
+    "<Marker_Type><Type>1</Type><Name>{}</Name>"
     "<Marker><MarkerX>{}</MarkerX><MarkerY>{}</MarkerY></Marker></Marker_Type>"
+)
 FILES = {
     "plain.csv": PLAIN,
     "semicolons.csv": PLAIN.replace(",", ";").replace(".5", ",5"),
