@@ -63,8 +63,11 @@ PENGUINS = $(COLONYCOUNT_DATA)/penguins
 CREDIT = Imagery by the British Antarctic Survey. Labels: Qian, Humphries, Trathan, Lowther and Donovan (2023), \
 doi:10.5061/dryad.8931zcrv8, CC0. Sea ice: marrs-lab/NPS_GlacierBay_Seal_Detections, CC BY 4.0. \
 Conifers: weecology/DeepForest, MIT.
+LIMITS = Penguins seen from above at 12 cm or finer. It misses birds that cast long shadows, and counts few of those \
+that stand away from the nests.
 TRAIN = $(RUN) colonycount train --labels "$(PENGUINS)/labels.gpkg" --labelled-areas "$(PENGUINS)/labels.gpkg" \
-	--empty "$(COLONYCOUNT_DATA)/negatives" --from none --animal penguins --credit "$(CREDIT)" --seed 0
+	--empty "$(COLONYCOUNT_DATA)/negatives" --from none --animal penguins --credit "$(CREDIT)" \
+	--limits "$(LIMITS)"
 
 LEFT_OUT = 07e_0014 01c_012 05c_0022 04d_010
 

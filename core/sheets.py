@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -63,6 +64,12 @@ class Table:
                     "Save the numbers with decimal points and no separator of thousands."
                 )
         return np.array([text.replace(",", ".") or "nan" for text in texts], float)
+
+
+def plain_name(name: str) -> str:
+    """Return a name without the differences of case, spacing and encoding that typing and pasting leave."""
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return "".join(filter(str.isprintable, " ".join(words))).rstrip(".")
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -13,6 +13,7 @@ from ..core.errors import MosaicError, VectorError
 from ..core.events import Caution, Report, ignore
 from ..core.model import MAX_CLASSES
 from ..core.mosaic import Mosaic
+from ..core.sheets import plain_name
 from ..core.vectors import Layer, read_polygons
 from .formats import read_marks
 from .formats.marks import Marks, split_named
@@ -115,7 +116,7 @@ def place_labels(mosaics: Sequence[Mosaic], files: LabelFiles, report: Report = 
 def class_names(labelled: Sequence[Labelled]) -> list[str]:
     """Name the classes, commonest first. `Pup` and `pup` are one."""
     spellings: dict[str, str] = {}
-    counts = Counter(spellings.setdefault(name.casefold(), name) for one in labelled for name in one.classes if name)
+    counts = Counter(spellings.setdefault(plain_name(name), name) for one in labelled for name in one.classes if name)
     if len(counts) > MAX_CLASSES:
         raise VectorError(
             f"The labels have {len(counts)} classes, and the limit is {MAX_CLASSES}. "
@@ -126,8 +127,8 @@ def class_names(labelled: Sequence[Labelled]) -> list[str]:
 
 def class_numbers(classes: NDArray, names: Sequence[str]) -> NDArray:
     """Return each class's place among the names, or -1."""
-    numbers = {name.casefold(): number for number, name in enumerate(names)}
-    return np.array([numbers.get(name.casefold(), -1) for name in classes], int)
+    numbers = {plain_name(name): number for number, name in enumerate(names)}
+    return np.array([numbers.get(plain_name(name), -1) for name in classes], int)
 
 
 def count_points(points: NDArray, areas: NDArray) -> NDArray:

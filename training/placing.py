@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from unicodedata import normalize
 
 import numpy as np
 import shapely
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from ..core.errors import VectorError
 from ..core.events import Caution, Report
 from ..core.mosaic import Mosaic
+from ..core.sheets import plain_name
 from ..core.vectors import Layer
 from .formats.marks import Marks
 
@@ -130,7 +130,7 @@ def _check_fit(marks: Marks, mosaics: Sequence[Mosaic], placed: list[Placed], of
 
 def _parts(name: str) -> tuple[str, ...]:
     """Return a path's parts, last first, without the differences that copying between systems leaves."""
-    path = PurePosixPath(normalize("NFC", name).casefold().replace("\\", "/"))
+    path = PurePosixPath(plain_name(name).replace("\\", "/"))
     return tuple(part for part in reversed(path.parts) if part != "images")
 
 

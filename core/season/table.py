@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -14,7 +13,7 @@ from dateutil import parser
 from ..errors import TableError
 from ..outputs import publish, staging
 from ..results import link_to
-from ..sheets import find_table
+from ..sheets import find_table, plain_name
 from ..summary import write_csv
 
 DateOrder = Literal["dmy", "mdy"]
@@ -64,7 +63,7 @@ def read_table(path: Path, order: DateOrder | None = None) -> tuple[list[Flight]
     flights, bad, sites, seen = [], [], dict[str, str](), dict[Path, int]()
     for number, cells in rows.items():
         # `Cape Royds` and `cape royds` are one site.
-        site = sites.setdefault(_plain(cells["site"]), cells["site"])
+        site = sites.setdefault(plain_name(cells["site"]), cells["site"])
         try:
             if empty := [name for name in REQUIRED if not cells[name]]:
                 raise ValueError(f"it has no {' and no '.join(empty)}. Fill it in")
@@ -102,11 +101,6 @@ def draft_table(mosaics: Sequence[Path], path: Path) -> Path:
     with staging(path.parent) as hidden:
         write_csv(hidden / "table.csv", (*REQUIRED, "species", "observer", *PAIRS_COLUMNS), rows)
         return publish([hidden / "table.csv"], [path])[0]
-
-
-def _plain(name: str) -> str:
-    """Return a name without the differences of case, spacing and encoding that typing and pasting leave."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _rows(path: Path) -> dict[int, dict[str, str]]:

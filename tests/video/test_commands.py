@@ -147,7 +147,7 @@ def test_labels_that_do_not_fit_the_clip_name_the_cause(labelled, tmp_path, text
 
 
 def test_a_frame_without_a_row_is_not_empty_but_unlabelled(labelled, tmp_path):
-    (tmp_path / "l.csv").write_text("\ufeffFish\nClip;Frame;X;Y\nREEF;4;10,5;20\nreef;7;;\n", encoding="utf-8")
+    (tmp_path / "l.csv").write_text("\ufeffFish\nClip;Frame;X;Y\nREEF;4;10,5;20\nreef.;7;;\n", encoding="utf-8")
     (labels,) = read_frame_labels(tmp_path / "l.csv", labelled[:1])
     assert {number: xy.tolist() for number, xy in labels.items()} == {4: [[10.5, 20]], 7: []}
 

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import TableError
-from ...core.sheets import find_table
+from ...core.sheets import find_table, plain_name
 from ...core.video.clips import Size, clip_name, fitted, read_frames
 from ..formats.marks import MAX_BYTES
 
@@ -65,12 +64,12 @@ def read_frame_labels(path: Path, clips: Sequence[Path]) -> list[FrameLabels]:
         )
     rows: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, (name, number) in enumerate(zip(table.texts("clip"), numbers.tolist(), strict=True)):
-        rows[_key(name)][int(number)].append(index)
-    labels, keys = [], [_key(clip_name(clip)) for clip in clips]
+        rows[plain_name(name)][int(number)].append(index)
+    labels, keys = [], [plain_name(clip_name(clip)) for clip in clips]
     for clip, key in zip(clips, keys, strict=True):
         if keys.count(key) > 1:
             raise TableError(f"Two clips are called {clip_name(clip)}, so {path} cannot tell them apart. Rename one.")
-        if not (own := rows.get(key) or rows.get(_key(clip.name))):
+        if not (own := rows.get(key) or rows.get(plain_name(clip.name))):
             raise TableError(f"{path} has no row for the clip {clip_name(clip)}. Leave that clip out, or label it.")
         labels.append({number: xy[own[number]][~np.isnan(xy[own[number], 0])] for number in sorted(own)})
     return labels
@@ -125,7 +124,3 @@ def hold_out(footage: Sequence[Footage]) -> tuple[list[Footage], list[Footage]]:
     parts = [one.part(np.s_[start : start + length]) for one in footage for start in range(0, len(one.frames), length)]
     held = set(range(min(_HELD_OUT_EVERY, len(parts)) // 2, len(parts), _HELD_OUT_EVERY)) if len(parts) > 1 else set()
     return [part for index, part in enumerate(parts) if index not in held], [parts[index] for index in sorted(held)]
-
-
-def _key(name: str) -> str:
-    return normalize("NFC", name).casefold()
