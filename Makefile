@@ -97,7 +97,7 @@ clips = $(addprefix $(FISH)/frames/,$(sort $(shell awk -F, '$$6 == "$(1)" { prin
 FISH_CREDIT = Fish: Ditria, Connolly, Jinks and Lopez-Marcano (2021), doi:10.1594/PANGAEA.926930, CC BY 4.0. \
 Front end: torchvision ResNet-18 trained on ImageNet, BSD-3-Clause.
 FISH_LIMITS = Its training data is narrow: 421 frames of luderick and bream, from fixed cameras over seagrass, none of \
-them empty. Other species were unlabelled. It has seen no bait, reef, night or school of fish.
+them empty. Other species were unlabelled. Do not trust it on other water or other fish.
 
 fish-model: environment
 	$(RUN) colonycount video train $(call clips,train) $(addprefix --val=,$(call clips,val)) --labels "$(FISH)/boxes.csv" \

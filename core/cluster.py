@@ -82,6 +82,7 @@ class _Shared:
         if not mosaic.path.exists():
             raise MosaicError(f"A worker cannot see {mosaic.path}. Put it on storage that all share, at one path.")
         rows, columns = mosaic.grid.tile_shape
-        runtime = choose_runtime(self._model, self._device, rows * columns, self._points)
+        # Dask already gives each core a block.
+        runtime = choose_runtime(self._model, self._device, rows * columns, self._points, helpers=False)
         with closing(Reader(mosaic, self._limits)) as reader:
             return count_block(reader.read(grow(window, halo)), window, halo, runtime), runtime.cautions

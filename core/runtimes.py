@@ -57,11 +57,11 @@ class Runtime(Protocol):
 class Graph:
     """One of a model's ONNX graphs, loaded."""
 
-    def __init__(self, model: Model, name: str) -> None:
+    def __init__(self, model: Model, name: str, helpers: bool = True) -> None:
+        """With `helpers`, it has threads of its own for the cores that its callers leave free."""
         self.failure = ModelError(f"The model {model.card.name} cannot be run. Copy it again, or choose another.")
         options = onnxruntime.SessionOptions()
-        # The callers' own threads work too, and share this pool.
-        options.intra_op_num_threads = cores() - workers() + 1
+        options.intra_op_num_threads = cores() - workers() + 1 if helpers else 1
         options.log_severity_level = 4
         # Blocks differ in shape, and a plan for each would be kept for good.
         options.enable_mem_pattern = False
@@ -90,14 +90,14 @@ class OnnxRuntime:
 
     device = "cpu"
 
-    def __init__(self, model: Model, points: bool) -> None:
+    def __init__(self, model: Model, points: bool, helpers: bool = True) -> None:
         self.workers, self.cautions = workers(), list[str]()
         # A table for two levels at a time is several times as fast as arithmetic inside the graph.
         levels = np.arange(2**16, dtype=np.uint16).view(np.uint8)
         self._pairs = np.array(model.card.input_levels, np.uint8)[levels].view(np.uint16)
         self._channels = 2 + len(model.card.class_fields)
         self._scratch = threading.local()
-        self._graph = Graph(model, "points" if points else "density")
+        self._graph = Graph(model, "points" if points else "density", helpers)
 
     def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
         """Return the maps of one block."""
@@ -145,15 +145,15 @@ def choose_gpu(device: Device, worthwhile: bool) -> str | None:
 
 
 @lru_cache(maxsize=1)
-def _runtime(model: Model, points: bool, gpu: str | None) -> Runtime:
+def _runtime(model: Model, points: bool, gpu: str | None, helpers: bool) -> Runtime:
     """Return one runtime for a whole batch: a new one must claim its memory all over again."""
     if gpu is None:
-        return OnnxRuntime(model, points)
+        return OnnxRuntime(model, points, helpers)
     from .gpu import TorchRuntime
 
     return TorchRuntime(model, points, gpu)
 
 
-def choose_runtime(model: Model, device: Device, tiles: int, points: bool) -> Runtime:
+def choose_runtime(model: Model, device: Device, tiles: int, points: bool, helpers: bool = True) -> Runtime:
     """Return the runtime for a job of so many tiles."""
-    return _runtime(model, points, choose_gpu(device, tiles >= _TILES_WORTH_A_GPU.get(model.card.network, 0)))
+    return _runtime(model, points, choose_gpu(device, tiles >= _TILES_WORTH_A_GPU[model.card.network]), helpers)

@@ -156,7 +156,7 @@ class Layer:
         return shapely.segmentize(self.geometries, longest)
 
 
-def read_layer(source: str | Path, kind: Kind) -> Layer:
+def read_layer(source: str | Path, kind: Kind, may_be_empty: bool = False) -> Layer:
     """Read `file` or `file|layername=name`.
 
     Polygons are repaired. Where points are wanted, a box or an outline will do too.
@@ -178,6 +178,8 @@ def read_layer(source: str | Path, kind: Kind) -> Layer:
             f"{source} cannot be read as {kind} ({root_cause(error)}). Save it as a GeoPackage."
         ) from error
     if not len(layer.geometries):
+        if may_be_empty:
+            return layer
         raise VectorError(f"{source} is empty: it holds no {kind}. Save the layer's edits, or choose another layer.")
     geometries, crs = _of_kind(layer.geometries, kind, str(source)), layer.crs
     if crs and CRS(crs).is_geographic and np.abs(shapely.get_coordinates(geometries)[:, 1]).max(initial=0) > 90:

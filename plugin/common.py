@@ -1,6 +1,7 @@
 """What every part of the plugin needs: its folder, its icon, translation and settings."""
 
 from enum import Enum
+from itertools import count
 from pathlib import Path
 
 from qgis.core import QgsSettings
@@ -19,6 +20,12 @@ def tr(text: str) -> str:
 def icon() -> QIcon:
     """Return the plugin's icon."""
     return QIcon(str(ROOT / "resources" / "icons" / "colonycount.svg"))
+
+
+def free_name(path: Path) -> Path:
+    """Return the path, with a number if a file has it already."""
+    numbered = (path.with_stem(f"{path.stem}_{number}") if number > 1 else path for number in count(1))
+    return next(name for name in numbered if not name.exists())
 
 
 class Setting(Enum):

@@ -1,7 +1,6 @@
 """The layer of counted camera stations."""
 
 import tempfile
-from itertools import count
 from pathlib import Path
 
 from qgis.core import (
@@ -16,7 +15,7 @@ from qgis.core import (
 )
 from qgis.PyQt import sip
 
-from .common import ROOT, tr
+from .common import ROOT, free_name, tr
 from .geopackage import write_features
 
 FIELDS = {
@@ -49,7 +48,6 @@ def save_stations(
             # QGIS 3.44 renamed this method.
             (getattr(layer, "saveStyleToDatabaseV2", None) or layer.saveStyleToDatabase)("stations", "", True, "")
             sip.delete(layer)
-            names = (folder / f"stations{f'_{number}' * (number > 1)}.gpkg" for number in count(1))
-            return made.rename(next(name for name in names if not name.exists()))
+            return made.rename(free_name(folder / made.name))
     except OSError as error:
         raise QgsProcessingException(tr("The stations cannot be written in {} ({}).").format(folder, error)) from error

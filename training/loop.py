@@ -32,6 +32,10 @@ _AVERAGE_OVER = 0.03
 _NOISE = 1.25
 
 
+class OtherRunError(ModelError):
+    """A checkpoint belongs to another run."""
+
+
 class Course(Protocol):
     """What a network is taught and examined on."""
 
@@ -217,10 +221,7 @@ class Run(Generic[Network]):
         except safetensors.SafetensorError as error:
             raise ModelError(f"{self._checkpoint} is damaged. Delete it to start again.") from error
         if not header or header.get("identity") != self._identity:
-            raise ModelError(
-                f"{self._checkpoint} is an unfinished run with other data or settings. "
-                "Repeat that command to finish it, delete the file, or choose another name for the model."
-            )
+            raise OtherRunError(f"{self._checkpoint} is an unfinished run with other data or settings.")
 
         def group(prefix: str) -> dict[str, Tensor]:
             return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

@@ -17,7 +17,7 @@ from ..core.gpu import Network, torch_device
 from ..core.model import Model, load_model
 from ..core.outputs import publish, staging
 from ..core.runtimes import Device, choose_gpu
-from .loop import Budget, Course, Run
+from .loop import Budget, Course, OtherRunError, Run
 from .recipes import Schedule
 
 DEFAULT_MINUTES = 5
@@ -81,7 +81,14 @@ class Sitting:
         self, network: Network, schedule: Schedule, course: Course, identity: str, report: Report, steps: int | None
     ) -> Run[Network]:
         """Train, or go on with an unfinished run of the same `identity`. `steps` is the recipe's own length."""
-        run = Run(network, schedule, torch_device(choose_gpu(self.device, True) or "cpu"), self.checkpoint, identity)
+        device = torch_device(choose_gpu(self.device, True) or "cpu")
+        try:
+            run = Run(network, schedule, device, self.checkpoint, identity)
+        except OtherRunError as error:
+            if self.finish:
+                raise
+            report(Caution(f"{error} It is kept as {publish([self.checkpoint], [self.checkpoint])[0].name}."))
+            run = Run(network, schedule, device, self.checkpoint, identity)
         if self.finish:
             run.check(course)
             return run

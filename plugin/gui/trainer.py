@@ -8,7 +8,7 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
 from ..algorithms.command import file_stem
-from ..common import tr
+from ..common import free_name, tr
 from ..counts import Counts
 from ..label_set import LabelSet
 from .curve import Curve
@@ -93,7 +93,8 @@ class Trainer(QWidget):
         self.stop_button.setEnabled(not finish)
         parameters = self._counting | dict(zip(("LABEL_FILE", "CHECKED"), files, strict=False))
         parameters |= {"INPUTS": [parameters.pop("INPUT")], "MINUTES": self.minutes.value(), "FINISH": finish}
-        model = self._labels.path.with_name(f"{file_stem(self.name.text())}.ccmodel")
+        # A model that may turn out worse must not take the name of the one that the panel has chosen.
+        model = free_name(self._labels.path.with_name(f"{file_stem(self.name.text())}.ccmodel"))
         self.job.start("train", parameters | {"OUTPUT": str(model)}, self._done)
 
     def _stop(self) -> None:

@@ -39,6 +39,10 @@ def test_an_interrupted_run_resumes_to_the_same_model(mosaic, labels, tmp_path):
     assert not (tmp_path / "a").exists()
     shutil.copy(tmp_path / "a.checkpoint", tmp_path / "early.checkpoint")
     early = run(*arguments, tmp_path / "early", "--finish")[1]["result"][0]["card"]["training"]
+    shutil.copy(tmp_path / "a.checkpoint", tmp_path / "other.checkpoint")
+    other = run("train", mosaic, "--labels", labels, "--seed", 1, "--steps", 1, "--out", tmp_path / "other")[1]
+    assert "other data or settings" in other["warning"][0]["message"] and other["result"]
+    (tmp_path / "other_2.checkpoint").unlink()
     assert early["stopped_early"] and early["steps"] < 16
     assert "Resuming from step" in run(*arguments, tmp_path / "a")[1]["warning"][0]["message"]
     run(*arguments, tmp_path / "b")

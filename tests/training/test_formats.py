@@ -16,11 +16,16 @@ from pytest import approx
 from colonycount import ColonyCountError
 from colonycount.core.geopackage import write_layer
 from colonycount.core.mosaic import Shrink, open_mosaic
+from colonycount.core.networks import DensityNetwork
 from colonycount.core.simulate import CRS, TRANSFORM
 from colonycount.core.vectors import Layer
+from colonycount.training.crops import Crops
 from colonycount.training.formats import read_marks
 from colonycount.training.holdout import divide
 from colonycount.training.labels import LabelFiles, class_names, place_labels
+from colonycount.training.losses import total_loss
+from colonycount.training.recipes import RECIPES
+from colonycount.training.scenes import NO_POINTS, load_scene
 from support.files import box, fill_in, on_map, read_table, run, write_raster, write_vector
 
 POINTS = [[30.5, 20.5], [150.5, 60.5]]
@@ -146,6 +151,21 @@ def test_dots_in_a_corner_do_not_teach_the_rest_as_empty(tmp_path):
     table = saved(tmp_path, "p.csv", "\n".join(["image,x,y", *rows]))
     assert divide(placed(table, path))[0].taught.bounds[2] < 200
     assert divide(placed(table, path, whole_images=True))[0].taught.bounds[2] == 900
+
+
+def test_a_file_of_only_bare_areas_teaches_empty_ground(mosaic, simulated, tmp_path):
+    birds = write_vector(tmp_path / "birds.gpkg", on_map(shapely.points(simulated.birds)), layer="points")
+    write_vector(birds, [box(0, 30, 904, 700)], layer="areas", complete=[True])
+    bare = write_vector(tmp_path / "bare.gpkg", [], layer="points", geometry_type="Point")
+    write_vector(bare, [box(0, 0, 904, 40)], layer="areas", complete=[True])
+    (labelled,) = place_labels([open_mosaic(mosaic, 0.12)], LabelFiles([birds, bare]))
+    assert shapely.area(labelled.areas) == approx([904 * 670, 904 * 30]) and len(labelled.points) == len(
+        simulated.birds
+    )
+    scene = load_scene(labelled.mosaic, NO_POINTS, labelled.areas[1])
+    batch = Crops([scene], [], RECIPES["compact"], 1, 0).batch(0)
+    loss = total_loss(DensityNetwork("compact")(batch.pixels), batch, RECIPES["compact"])
+    assert batch.surveyed.any() and not batch.density.any() and 0 < loss < 100
 
 
 def test_only_complete_areas_and_clicked_plots_are_labelled_ground(mosaic, simulated, count, tmp_path):

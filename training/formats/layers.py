@@ -26,7 +26,10 @@ def read_vector(source: str, class_field: str | None) -> Marks:
     _refuse_pointers(Path(file))
     if source == file and file.lower().endswith(".gpkg") and _is_a_count(file):
         return _checked_plots(file)
-    layer = read_layer(source, "points")
+    layer = read_layer(source, "points", may_be_empty=True)
+    areas = _areas_beside(file)
+    if not (len(layer.geometries) or areas):
+        raise VectorError(f"{source} is empty: it holds no points. Save the layer's edits, or choose another layer.")
     # Each point of a MultiPoint is an animal, and all the parts of an outline are one.
     several = shapely.get_type_id(layer.geometries) == shapely.GeometryType.MULTIPOINT
     centres = np.where(several, layer.geometries, shapely.centroid(layer.geometries))
@@ -38,7 +41,7 @@ def read_vector(source: str, class_field: str | None) -> Marks:
     images = _texts(layer, None if layer.crs else choose_column(list(layer.fields), IMAGE_NAMES, None, source))[owners]
     words = _texts(layer, choose_column(list(layer.fields), ["split"], None, source))[owners]
     splits = image_splits(source, images, words) if images.any() else {}
-    return Marks(source, "map", xy, boxes, classes, images, layer.crs, splits=splits, areas=_areas_beside(file))
+    return Marks(source, "map", xy, boxes, classes, images, layer.crs, splits=splits, areas=areas)
 
 
 def _refuse_pointers(path: Path) -> None:
@@ -69,7 +72,7 @@ def _areas_beside(file: str) -> Layer | None:
     described = read_features(file, names[0])
     if not (described.field("split") or described.field("complete")):
         return None
-    return read_layer(described.source, "polygons") if len(described.geometries) else described
+    return read_layer(described.source, "polygons", may_be_empty=True)
 
 
 def _is_a_count(file: str) -> bool:
