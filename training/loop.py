@@ -28,8 +28,6 @@ from .recipes import Schedule
 _CHECKPOINT_SECONDS = 20
 _CHECKS, _STEPS_A_CHECK = 12, 150
 _AVERAGE_OVER = 0.03
-# Held-out ground is small, so a later model is better than an earlier one that scored only a little lower.
-_NOISE = 1.25
 
 
 class OtherRunError(ModelError):
@@ -105,7 +103,6 @@ class Run(Generic[Network]):
         self.step, self.fraction = 0, 0.0
         self.errors: Errors | None = None
         self.curve: list[tuple[float, float]] = []
-        self._lowest = float("inf")
         self._resume()
 
     def train(self, course: Course, budget: Budget, report: Report) -> None:
@@ -179,15 +176,21 @@ class Run(Generic[Network]):
     def check(self, course: Course) -> float | None:
         """Score the network as it stands, keep it if it is the best so far, and return its MAE."""
         errors = course.score(self._average) if course.held_out_size else None
-        tolerance = _NOISE if self._schedule.keep == "average" else 1
-        if errors is None or errors.mae + errors.rmse <= tolerance * self._lowest:
+        if errors is None or self._is_best(errors):
             self.best.load_state_dict(self._average.state_dict())
             self.errors = errors
         if errors is None:
             return None
-        self._lowest = min(self._lowest, errors.mae + errors.rmse)
         self.curve.append((self.fraction, errors.mae))
         return errors.mae
+
+    def _is_best(self, errors: Errors) -> bool:
+        if self.errors is None:
+            return True
+        if self._schedule.keep == "best":
+            return errors.mae + errors.rmse < self.errors.mae + self.errors.rmse
+        # On a few areas one score is often lucky, so an earlier model must win by two standard errors.
+        return errors.mae - min(error for _, error in self.curve) <= 2 * errors.rmse / errors.areas**0.5
 
     def _networks(self) -> dict[str, Network]:
         return {"network": self._network, "average": self._average, "best": self.best}
@@ -202,7 +205,7 @@ class Run(Generic[Network]):
         for number, optimiser in enumerate(self._optimisers):
             for index, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser{number}/{index}/{name}": value for name, value in state.items()}
-        position = json.dumps([self.step, self.fraction, self.errors and asdict(self.errors), self.curve, self._lowest])
+        position = json.dumps([self.step, self.fraction, self.errors and asdict(self.errors), self.curve])
         partial = self._checkpoint.with_name(f".{self._checkpoint.name}.partial")
         content = {name: value.cpu().contiguous() for name, value in tensors.items()}
         try:
@@ -234,5 +237,5 @@ class Run(Generic[Network]):
                 index, key = name.split("/")
                 saved["state"].setdefault(int(index), {})[key] = value
             optimiser.load_state_dict(saved)
-        self.step, self.fraction, errors, self.curve, self._lowest = json.loads(header["position"])
+        self.step, self.fraction, errors, self.curve = json.loads(header["position"])
         self.errors = errors and Errors(**errors)

@@ -1,6 +1,7 @@
 """Targets, losses and crops."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from colonycount.training import crops
 from colonycount.training.holdout import divide
 from colonycount.training.imagenet import load_imagenet
 from colonycount.training.labels import Labelled, count_points
+from colonycount.training.loop import Run
 from colonycount.training.losses import count_loss, segmentation_loss, structural_loss
 from colonycount.training.metrics import by_level, measure
 from colonycount.training.recipes import RECIPES
@@ -131,6 +133,15 @@ def test_some_animals_are_held_out_on_ground_of_their_own(mosaic, simulated, see
     assert 0 < held <= 0.5 * len(points)
     assert held + count_points(points, np.array([division.taught]))[0] == len(points)
     assert shapely.area(shapely.intersection(division.held_out, division.taught)).sum() < 1e-6
+
+
+@pytest.mark.parametrize(("areas", "kept"), [(3, 3), (100, 1)])
+def test_an_earlier_model_is_kept_only_if_enough_ground_says_so(tmp_path, areas, kept):
+    run = Run(DensityNetwork("compact"), RECIPES["compact"], torch.device("cpu"), tmp_path / "checkpoint", "")
+    for error in (5, 1, 3):
+        errors = measure(np.full(areas, 50 + error), np.full(areas, 50))
+        run.check(SimpleNamespace(held_out_size=areas, score=lambda _, errors=errors: errors))
+    assert run.errors.mae == kept
 
 
 def test_each_class_has_a_target_and_an_animal_without_one_is_only_in_the_total():
