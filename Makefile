@@ -37,8 +37,9 @@ lint: environment
 	mkdir -p .typing && ln -sfn .. .typing/colonycount
 	$(RUN) mypy
 
+# Two files at a time, on one thread each: torch's threads crawl when they share a core.
 test: lint
-	$(RUN) env QT_QPA_PLATFORM=offscreen python -m pytest $(TESTS)
+	$(RUN) env QT_QPA_PLATFORM=offscreen OMP_NUM_THREADS=1 python -m pytest -n 2 --dist loadfile $(TESTS)
 
 bench: environment
 	$(RUN) python benchmarks/speed.py $(BENCH)

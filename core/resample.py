@@ -17,6 +17,17 @@ from .bands import SURVEYED
 _LOBES = 3
 _ONE = 4096
 _AT_ONCE = 16
+_thread_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Stop NumPy's own threads from fighting ours, each of which scales a block.
+
+    OpenBLAS's limit holds for the process, and MKL's only for the calling thread, so both the count and each block ask.
+    """
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def source_range(first: int, last: int, scale: float, length: int) -> tuple[int, int]:
@@ -25,6 +36,7 @@ def source_range(first: int, last: int, scale: float, length: int) -> tuple[int,
     return max(int(first * scale) - reach, 0), min(int(last * scale) + reach, length)
 
 
+@one_blas_thread()
 def resample(
     pixels: NDArray[np.uint8], corner: tuple[int, int], rows: range, columns: range, scale: tuple[float, float]
 ) -> NDArray[np.uint8]:
@@ -81,13 +93,3 @@ def _filters(wanted: range, scale: float, first: int, length: int) -> list[tuple
         (np.s_[start : start + weights.shape[1]], weights[index * _AT_ONCE :][:_AT_ONCE, : length - start])
         for index, start in enumerate(starts.tolist())
     ]
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Stop NumPy's own threads from fighting ours, each of which scales a block."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
-
-
-_thread_pools = cache(ThreadpoolController)

@@ -1,5 +1,7 @@
 """Sub-colonies: an outline around each group of animals, found from the density."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -19,9 +21,10 @@ def find_subcolonies(raster: DensityRaster) -> Layer:
     """Return the `subcolonies` layer, largest first. They never overlap, and the other animals are scattered."""
     grid = raster.grid
     pieces, cut = _pieces(raster)
-    # With a vertex at every cell corner the pieces share their edges exactly, and join in linear time.
-    cornered = shapely.transform(shapely.segmentize(pieces[cut], CELL), np.round)
-    joined = shapely.get_parts(shapely.coverage_union_all(cornered))
+    with ThreadPoolExecutor(1) as pool:
+        joining = pool.submit(_join, pieces[cut])
+        # Summing the pieces keeps the time linear, however far one group stretches.
+        piece_sums, joined = sum_under(raster, pieces), joining.result()
     # The last cells overhang the mosaic.
     patches = shapely.transform(
         np.concatenate([joined, pieces[~cut]]), lambda xy: np.minimum(xy, (grid.width, grid.height))
@@ -29,8 +32,7 @@ def find_subcolonies(raster: DensityRaster) -> Layer:
     owners = len(joined) + np.cumsum(~cut) - 1
     whole, piece = shapely.STRtree(shapely.point_on_surface(pieces[cut])).query(joined, "contains")
     owners[np.flatnonzero(cut)[piece]] = whole
-    # Summing the pieces keeps the time linear, however far one group stretches.
-    sums = sum_under(raster, pieces).each(lambda values: np.bincount(owners, values, len(patches)))
+    sums = piece_sums.each(lambda values: np.bincount(owners, values, len(patches)))
     order = np.lexsort((*shapely.bounds(patches).T[:2], -sums.abundance))
     order = order[sums.abundance[order] >= FEWEST_ANIMALS]
     fields = figures(sums.each(lambda values: values[order]), areas_on_grid(grid, patches[order]))
@@ -49,6 +51,12 @@ def _pieces(raster: DensityRaster) -> tuple[NDArray, NDArray[np.bool_]]:
         pieces.append(outlines(occupied, left, top, CELL))
         cut.append((shapely.bounds(pieces[-1]) == (left, top, left + width, top + height)).any(axis=1))
     return np.concatenate(pieces), np.concatenate(cut)
+
+
+def _join(pieces: NDArray) -> NDArray:
+    # With a vertex at every cell corner the pieces share their edges exactly, and join in linear time.
+    cornered = shapely.transform(shapely.segmentize(pieces, CELL), np.round)
+    return shapely.get_parts(shapely.coverage_union_all(cornered))
 
 
 def _smooth(values: NDArray) -> NDArray:

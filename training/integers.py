@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from ..core.layers import RECTIFIED, SIGNED, Enter, Leave, Levels, Stem, Sum, Unit
 
-_PACKED = 8
+_PACKED = 4
 
 
 def _node(operator: str, like: Tensor, *inputs: Tensor, **attributes: Any) -> Tensor:
@@ -55,7 +55,7 @@ class _Unit(nn.Module):
 
 
 class _Stem(_Unit):
-    """The stem, on runs of eight pixels packed as channels. CPU kernels are five times slower on only four."""
+    """The stem, on runs of four pixels packed as channels. CPU kernels are far slower on one pixel's bands."""
 
     def __init__(self, stem: Stem) -> None:
         super().__init__(stem)

@@ -123,7 +123,7 @@ def _picture_rgb(size: Size, picture: Image.Image) -> NDArray[np.uint8]:
 def _video_frames(path: Path) -> Iterator[Frame]:
     number, packets, start, time_s, end = 0, 0, None, 0.0, 0.0
     try:
-        with av.open(f"file:{path.absolute()}", options=_OPTIONS, metadata_errors="replace") as container:
+        with av.open(f"file:{path.absolute()}", options=_OPTIONS) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 return
             stream = container.streams.video[0]

@@ -140,7 +140,8 @@ def _describe_check(total: dict[str, Any]) -> str:
 
 
 def _describe_total(total: dict[str, Any]) -> str:
-    text = tr("{} {}, {} sites: ").format(total["season"], total["species"] or "", total["sites"]).replace(" ,", ",")
+    sites = tr("1 site") if total["sites"] == 1 else tr("{} sites").format(total["sites"])
+    text = f"{total['season']} {total['species'] or ''}".strip() + f", {sites}: "
     if total["estimate"] is None:
         return text + tr("{} by the model, unchecked.").format(number(total["abundance"]))
     return text + "{} {} ({} – {}).".format(

@@ -1,9 +1,10 @@
 """Counting on a real Dask cluster."""
 
 import socket
+import subprocess
+import sys
 
 import numpy as np
-import psutil
 import pytest
 from distributed import LocalCluster
 from pytest import approx
@@ -17,21 +18,28 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def workers():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
-        yield running
+    """A scheduler's address, and the processes of its two workers."""
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as scheduler:
+        start = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address, "--host", "127.0.0.1"]
+        options = ["--nthreads", "1", "--no-nanny", "--no-dashboard"]
+        processes = [subprocess.Popen([*start, *options], stderr=subprocess.DEVNULL) for _ in range(2)]
+        scheduler.wait_for_workers(2, timeout=60)
+        yield scheduler.scheduler_address, processes
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_cells(workers, large_mosaic, count):
-    killed = []
+    address, (doomed, _) = workers
 
     def kill_one(event):
-        if getattr(event, "fraction", 0) > 0.2 and not killed:
-            killed.append(psutil.Process(workers.workers[0].pid))
-            killed[0].kill()
+        if 0.2 < getattr(event, "fraction", 0) < 0.5:
+            doomed.kill()
 
-    spread = count(large_mosaic, scheduler=workers.scheduler_address, block_tiles=2, report=kill_one)
+    spread = count(large_mosaic, scheduler=address, block_tiles=2, report=kill_one)
     plain = count(large_mosaic)
-    assert not killed[0].is_running() and spread.device == "cluster"
+    assert doomed.poll() == -9 and spread.device == "cluster"
     assert spread.abundance == approx(plain.abundance, rel=1e-6)
     assert np.abs(read_band(spread.density_path) - read_band(plain.density_path)).max() < 1e-5
 
@@ -39,7 +47,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_cells(workers, large_mosai
 def test_the_command_takes_its_options_along(workers, simulated, count, tmp_path):
     striped = write_raster(tmp_path / "striped.tif", simulated.rgb, tiled=False)
     exclude = write_vector(tmp_path / "x.gpkg", [box(0, 0, 400, 700)])
-    options = ("--exclude", exclude, "--points", "--scheduler", workers.scheduler_address)
+    options = ("--exclude", exclude, "--points", "--scheduler", workers[0])
     (result,) = run("count", striped.name, *options, cwd=tmp_path)[1]["result"]
     assert result["abundance"] == approx(count(striped, exclude=exclude).abundance, rel=1e-6)
     assert len(read_table(result["counts_path"], "animals")["score"]) == round(result["abundance"])

@@ -110,8 +110,8 @@ def test_somewhat_coarser_imagery_is_counted_with_a_warning(rgb, plain, write, c
 
 
 def collared(rgb, colour, dtype=np.uint8):
-    """Return the colony inside a collar that is not aligned to cells, and where it is surveyed."""
-    padding = ((83, 61), (117, 45))
+    """Return the colony inside a collar, on the same cells as before, and where it is surveyed."""
+    padding = ((80, 61), (112, 45))
     surveyed = np.pad(np.ones(rgb.shape[1:], bool), padding)
     return np.where(surveyed, np.pad(rgb, ((0, 0), *padding)), colour).astype(dtype), surveyed
 
@@ -133,9 +133,17 @@ MASKS = {
 def test_a_collar_is_not_surveyed(rgb, plain, write, count, kind):
     pixels, profile = MASKS[kind](rgb)
     result = count(write(pixels, **profile))
-    assert result.abundance == approx(plain.abundance, rel=0.01)
+    assert result.abundance == approx(plain.abundance, rel=1e-3)
     assert result.surveyed_m2 == approx(plain.surveyed_m2, rel=1e-4)
     assert np.isnan(read_band(result.density_path)[:10]).all()
+
+
+def test_a_collar_that_shifts_the_cells_hardly_moves_the_total(rgb, plain, write, count):
+    widths = [(83, 117), *np.random.default_rng(0).integers(1, 120, (7, 2))]
+    results = [count(write(np.pad(rgb, ((0, 0), (top, 9), (left, 9))), nodata=0)) for top, left in widths]
+    changes = np.abs([result.abundance / plain.abundance - 1 for result in results])
+    assert changes.mean() < 0.01 and changes.max() < 0.015
+    assert [result.surveyed_m2 for result in results] == approx([plain.surveyed_m2] * 8, rel=1e-4)
 
 
 @pytest.mark.parametrize("finer", [1, 2.5])

@@ -103,16 +103,16 @@ def test_a_season_from_a_folder_to_its_report(simulated, desktop, plugin, proces
     table = process("draft", INPUT=str(tmp_path / "flights"), OUTPUT=str(tmp_path / "table.csv"))["OUTPUT"]
     season = process("survey", TABLE=table)["SEASON"]
     panel = plugin.panel()
-    panel.open_count(process("checkdraw", COUNTS=season, PLOTS=20, SEED=0)["OUTPUT_COUNTS"])
+    panel.open_count(process("checkdraw", COUNTS=season, PLOTS=30, SEED=0)["OUTPUT_COUNTS"])
     assert [row["name"] for row in panel.results.zones.rows] == ["Cape 2025-12-01", "Cape 2026-12-01"]
     panel.checks.check_button.click()
     shown = set()
-    for _ in range(20):
+    for _ in range(30):
         shown |= {layer.name() for layer in QgsProject.instance().layerTreeRoot().checkedLayers()}
         qtbot.keyClick(desktop.canvas, Qt.Key.Key_Return)
     qtbot.waitUntil(lambda: not panel.job.busy, timeout=60_000)
     assert panel.page is None and shown == {"Cape_2025-12-01.tif", "Cape_2026-12-01.tif"}
-    assert "2026, 1 sites: 0 adults" in panel.results.trust.text()
+    assert "2026, 1 site: 0 adults" in panel.results.trust.text()
     (change,) = process("compare", SEASON=season)["MAPS"]
     assert QgsRasterLayer(change).renderer().type() == "singlebandpseudocolor"
     assert process("report", COUNTS=season)["OUTPUT"].endswith(".html")

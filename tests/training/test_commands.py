@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,10 @@ import shapely
 from PIL import Image, ImageDraw
 from pytest import approx
 
+from colonycount.cli.console import Console
+from colonycount.cli.main import commands
 from colonycount.core.model import load_model
+from colonycount.training.recipes import RECIPES
 from support.files import box, command, on_map, read_table, run, write_raster, write_vector
 
 pytestmark = pytest.mark.slow
@@ -116,15 +120,15 @@ def test_minutes_end_a_run_before_its_steps(mosaic, labels, tmp_path):
     assert 1 <= events["result"][0]["card"]["training"]["steps"] < 1000
 
 
-def test_the_paper_network_trains_and_counts_through_the_same_commands(simulated, labels, tmp_path):
-    small = write_raster(tmp_path / "small.tif", simulated.rgb[:, :400, :400])
+def test_the_paper_network_trains_and_counts_through_the_same_commands(simulated, labels, tmp_path, monkeypatch):
+    # A whole batch takes a CPU a minute.
+    monkeypatch.setitem(RECIPES, "paper", replace(RECIPES["paper"], batch=1))
+    small = write_raster(tmp_path / "small.tif", simulated.rgb[:, 200:400, 200:500])
     arguments = ("--network", "paper", "--from", "none", "--steps", 2, "--out", tmp_path / "m")
-    card = run("train", small, "--labels", labels, *arguments)[1]["result"][0]["card"]
-    assert (card["network"], card["training"]["steps"], card["training"]["recipe"]["learning_rate"]) == (
-        "paper",
-        2,
-        1e-5,
-    )
+    words = [str(word) for word in ("train", small, "--labels", labels, *arguments)]
+    commands.main(words, standalone_mode=False, obj=Console(as_json=True))
+    card = load_model(tmp_path / "m").card
+    assert (card.network, card.training["steps"], card.training["recipe"]["learning_rate"]) == ("paper", 2, 1e-5)
     status, events = run("count", small, "--model", tmp_path / "m", "--out", tmp_path)
     assert (status, events["result"][0]["model"]) == (0, "m")
 
