@@ -65,6 +65,7 @@ def colony(name: str, folder: Path, options: list[str]) -> None:
     )
     print(f"{name}, {held[: len(squares)].sum()} birds in {len(squares)} squares, {card['training']['steps']} steps")
     print(f"  before: {describe(before)}\n  after: {describe(after)}")
+    print(f"  calibration changed the total by a factor of {card['training']['calibrated_by']:.3f}")
 
 
 if __name__ == "__main__":

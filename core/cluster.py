@@ -1,7 +1,9 @@
 """Counting a mosaic's blocks on the workers of a Dask cluster."""
 
+import asyncio
 from collections import deque
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -42,6 +44,9 @@ class Cluster:
         # Any window of a striped file costs its full width, so its blocks are long and low.
         windows = list(mosaic.grid.blocks(*((1, block_tiles**2) if mosaic.striped else (block_tiles, block_tiles))))
         try:
+            # On a thread, because a notebook's own already has an event loop.
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(asyncio.run, _greet(self._address)).result()
             with distributed.Client(self._address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
                 # As a task, unlike scattered data, this is made again if the worker that holds it dies.
                 shared = client.submit(
@@ -64,6 +69,17 @@ class Cluster:
                 f"The cluster at {self._address} did not count {mosaic.path.name} ({root_cause(error)}). "
                 "Check the address, and that every worker has Colony Count and enough memory."
             ) from error
+
+
+async def _greet(address: str) -> None:
+    """Fail if no scheduler answers. A client waits for ever on any other listener, such as the dashboard."""
+    from distributed import Security, comm
+
+    connecting = comm.connect(address, _CONNECT_SECONDS, **Security().get_connection_args("client"))
+    try:
+        (await asyncio.wait_for(connecting, _CONNECT_SECONDS)).abort()
+    except asyncio.TimeoutError as error:
+        raise OSError("no scheduler answers there") from error
 
 
 class _Shared:

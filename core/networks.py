@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .grid import CELL
 from .layers import LOG_LIGHT, SIGNED, Enter, Leave, Residual, Stem, Sum, Unit
 
 BACKGROUND_GAIN = 0.1
@@ -176,8 +175,3 @@ class Counter(nn.Module):
         shares = [] if maps.classes is None else [maps.classes.softmax(dim=1)]
         cells = torch.cat([maps.gated, torch.sigmoid(maps.presence), *shares], dim=1)
         return (cells, maps.centres) if self.with_centres else (cells,)
-
-
-def surveyed_share(pixels: Tensor) -> Tensor:
-    """Return the share of each cell that is surveyed, `(batch, 1, rows, columns)`."""
-    return functional.avg_pool2d(pixels[:, 3:].float(), CELL) / 255

@@ -23,6 +23,7 @@ MAX_COLUMNS = 200
 MAX_ROWS = 1_000_000
 _TITLE_ROWS = 50
 _UNPACKED = 2
+_SUMS = ("total", "totals", "grand total", "sum")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -133,6 +134,9 @@ def _table(path: Path, header: list[str], lines: Iterable[tuple[int, list[str]]]
             raise TableError(f"Row {number} of {path} has more cells than the header. Put text with a comma in quotes.")
         if any(cells) and cells != typed:
             rows[number] = (cells + [""] * len(header))[: len(header)]
+    # A spreadsheet's line of sums is no row of data.
+    if rows and plain_name(next(filter(None, rows[last := max(rows)]))).rstrip(":") in _SUMS:
+        del rows[last]
     return Table(path, header, rows)
 
 

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..core.networks import DensityNetwork, surveyed_share
+from ..core.networks import DensityNetwork, Maps
 from .crops import Crops
 from .loop import half_precision
 from .losses import Batch, total_loss
@@ -35,14 +35,20 @@ class MosaicCourse:
 
 
 @torch.no_grad()
+def predict(network: DensityNetwork, piece: Piece) -> tuple[Maps, Tensor]:
+    """Return a piece's maps, and its share of each cell, on the network's device."""
+    device = next(network.parameters()).device
+    pixels = torch.from_numpy(piece.pixels)[None].to(device).contiguous(memory_format=torch.channels_last)
+    return network(pixels), torch.from_numpy(piece.share).to(device)
+
+
 def count_pieces(network: DensityNetwork, pieces: Sequence[Piece]) -> NDArray:
-    """Return `(pieces, classes)` counts, each piece by itself."""
-    device, counts = next(network.parameters()).device, []
+    """Return `(pieces, classes)` counts."""
+    counts = []
     for piece in pieces:
-        pixels = torch.from_numpy(piece.pixels)[None].to(device).contiguous(memory_format=torch.channels_last)
-        maps = network(pixels)
-        shares = 1 if maps.classes is None else maps.classes.softmax(dim=1)
-        counts.append((maps.gated * (surveyed_share(pixels) > 0) * shares).sum(dim=(0, 2, 3)).tolist())
+        maps, share = predict(network, piece)
+        classes = 1 if maps.classes is None else maps.classes.softmax(dim=1)
+        counts.append((maps.gated * share * classes).sum(dim=(0, 2, 3)).tolist())
     return np.array(counts)
 
 

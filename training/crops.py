@@ -9,10 +9,10 @@ import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
+from torch.nn import functional
 
 from ..core.bands import SURVEYED
 from ..core.grid import CELL, TILE
-from ..core.networks import surveyed_share
 from . import augment
 from .losses import Batch
 from .recipes import Recipe
@@ -27,6 +27,12 @@ class _Tile(NamedTuple):
     scene: Scene
     animals: NDArray
     ground: NDArray
+
+
+class _Crop(NamedTuple):
+    pixels: NDArray[np.uint8]
+    unlabelled: NDArray[np.bool_]
+    points: NDArray
 
 
 class _Pool:
@@ -50,7 +56,8 @@ def _tiles(scene: Scene) -> list[_Tile]:
     tiles = []
     for (row, column), pixels in scene.tiles.items():
         corner = np.array([column, row]) * TILE
-        ground = np.argwhere(pixels[::CELL, ::CELL, 3])[:, ::-1] * CELL + corner
+        labelled = pixels[..., 3] > scene.unlabelled.get((row, column), 0)
+        ground = np.argwhere(labelled[::CELL, ::CELL])[:, ::-1] * CELL + corner
         if len(ground):
             tiles.append(_Tile(scene, scene.points_in(column * TILE, row * TILE, TILE)[:, :2] + corner, ground))
     return tiles
@@ -73,18 +80,21 @@ class Crops:
         """Return the batch of this step."""
         rng = np.random.default_rng([self._seed, step])
         crops = [self._draw(rng) for _ in range(self._recipe.batch)]
-        pixels = torch.from_numpy(np.stack([crop for crop, _ in crops])).permute(0, 3, 1, 2)
-        surveyed = surveyed_share(pixels)
+        pixels = torch.from_numpy(np.stack([crop.pixels for crop in crops])).permute(0, 3, 1, 2)
+        seen = pixels[:, 3:] / SURVEYED
+        known = torch.from_numpy(~np.stack([crop.unlabelled for crop in crops]))[:, None]
+        surveyed, labelled = (functional.avg_pool2d(mask, CELL) for mask in (seen, seen * known))
         density = torch.stack(
             [
-                density_target(points, share[0], self._recipe.sigma, self._classes)
-                for (_, points), share in zip(crops, surveyed, strict=True)
+                density_target(crop.points, share[0], self._recipe.sigma, self._classes)
+                for crop, share in zip(crops, labelled, strict=True)
             ]
         )
-        centres = [centre_target(points, self._recipe.crop) for _, points in crops]
-        return Batch(pixels, surveyed, density[:, :1], torch.stack(centres)[:, None], density[:, 1:])
+        centres = torch.stack([centre_target(crop.points, self._recipe.crop) for crop in crops])[:, None]
+        share = labelled / surveyed.clamp_min(1e-6)
+        return Batch(pixels, share, density[:, :1], centres, known[..., ::2, ::2].float(), density[:, 1:])
 
-    def _draw(self, rng: Generator) -> tuple[NDArray[np.uint8], NDArray]:
+    def _draw(self, rng: Generator) -> _Crop:
         side = self._recipe.crop
         empty = bool(self._empty.tiles) and rng.random() < self._recipe.empty_share
         tile = (self._empty if empty else self._labelled).draw(rng)
@@ -93,48 +103,46 @@ class Crops:
         else:
             centre = rng.choice(tile.ground) + rng.uniform(0, CELL, 2)
         if not self._recipe.augment:
-            return _mirror(*_cut(tile.scene, centre, side, 1, 0), rng, turns=False)
+            return _mirror(_cut(tile.scene, centre, side, 1, 0), rng, turns=False)
         disturbed = empty or rng.random() < 0.8
         spread = 0.7 if empty else 0.36
         scale = math.exp(rng.uniform(-spread, spread)) if disturbed and rng.random() < 0.65 else 1
         angle = rng.uniform(-math.pi / 4, math.pi / 4) if disturbed and rng.random() < 0.2 else 0
-        pixels, points = _cut(tile.scene, centre, side, scale, angle)
-        if disturbed:
-            pixels, points = _disturb(pixels, points, rng, empty)
-        return _mirror(pixels, points, rng, turns=True)
+        crop = _cut(tile.scene, centre, side, scale, angle)
+        return _mirror(_disturb(crop, rng, empty) if disturbed else crop, rng, turns=True)
 
 
-def _cut(scene: Scene, centre: NDArray, side: int, scale: float, angle: float) -> tuple[NDArray[np.uint8], NDArray]:
+def _cut(scene: Scene, centre: NDArray, side: int, scale: float, angle: float) -> _Crop:
     """Return a square of `side` pixels, each `scale` of the scene's, and the animals on its surveyed ground."""
     cos, sin = math.cos(angle), math.sin(angle)
     wide = math.ceil(side * (cos + abs(sin)))
     source = round(wide * scale)
     left, top = (centre - source / 2).astype(int)
-    pixels, points = scene.pixels(left, top, source), scene.points_in(left, top, source)
+    (pixels, unlabelled), points = scene.square(left, top, source), scene.points_in(left, top, source)
     points[:, :2] *= wide / source
     if source != side or angle:
-        image = Image.frombytes("RGBa", (source, source), pixels.tobytes()).resize(
-            (wide, wide), Image.Resampling.BICUBIC
-        )
+        images = [
+            image.resize((wide, wide), Image.Resampling.BICUBIC)
+            for image in (Image.frombytes("RGBa", (source, source), pixels.tobytes()), Image.fromarray(unlabelled))
+        ]
         if angle:
             turn = np.array([[cos, -sin], [sin, cos]])
             shift = wide / 2 - turn.sum(axis=1) * side / 2
-            matrix = np.column_stack([turn, shift]).ravel().tolist()
-            image = image.transform((side, side), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
+            move = Image.Transform.AFFINE, np.column_stack([turn, shift]).ravel().tolist(), Image.Resampling.BILINEAR
+            images = [image.transform((side, side), *move) for image in images]
             points[:, :2] = (points[:, :2] - shift) @ turn
-        pixels = np.array(image.convert("RGBA"))
+        pixels, unlabelled = np.array(images[0].convert("RGBA")), np.asarray(images[1])
         _keep(pixels, pixels[..., 3] > SURVEYED // 2)
     points = points[((points[:, :2] >= 0) & (points[:, :2] < side)).all(axis=1)]
-    return pixels, _on(points, pixels[..., 3] > 0)
+    return _Crop(pixels, unlabelled > SURVEYED // 2, _on(points, pixels[..., 3] > 0))
 
 
-def _disturb(
-    pixels: NDArray[np.uint8], points: NDArray, rng: Generator, empty: bool
-) -> tuple[NDArray[np.uint8], NDArray]:
+def _disturb(crop: _Crop, rng: Generator, empty: bool) -> _Crop:
+    pixels, unlabelled, points = crop
     surveyed = pixels[..., 3] > 0
     sample = pixels[::4, ::4][surveyed[::4, ::4], :3]
     if not sample.size:
-        return pixels, points
+        return crop
     colour = sample.mean(axis=0)
     # Filling the mask with the ground's own colour keeps blur from drawing a dark line along it.
     pixels.view(np.uint32)[~surveyed] = np.append(colour, 0).astype(np.uint8).view(np.uint32)
@@ -160,7 +168,7 @@ def _disturb(
         # Nodata 0 or 255 also masks the blackest and whitest pixels of real ground, but not the animals there.
         surveyed &= (pixels[..., 1] > 4) if chance < 0.16 else (pixels.view(np.uint32)[..., 0] != 0xFFFFFFFF)
     _keep(pixels, surveyed)
-    return pixels, points
+    return _Crop(pixels, unlabelled, points)
 
 
 def _keep(pixels: NDArray[np.uint8], surveyed: NDArray[np.bool_]) -> None:
@@ -172,16 +180,15 @@ def _on(points: NDArray, ground: NDArray[np.bool_]) -> NDArray:
     return points[ground[points[:, 1].astype(int), points[:, 0].astype(int)]]
 
 
-def _mirror(
-    pixels: NDArray[np.uint8], points: NDArray, rng: Generator, turns: bool
-) -> tuple[NDArray[np.uint8], NDArray]:
-    side = len(pixels)
+def _mirror(crop: _Crop, rng: Generator, turns: bool) -> _Crop:
+    side, points = len(crop.pixels), crop.points
     # Moving whole pixels as words is several times faster than moving their bytes.
-    words = pixels.view(np.uint32)[..., 0]
+    planes: list[NDArray] = [crop.pixels.view(np.uint32)[..., 0], crop.unlabelled]
     if rng.random() < 0.5:
-        words, points = words[:, ::-1], points * (-1, 1, 1) + (side, 0, 0)
+        planes, points = [plane[:, ::-1] for plane in planes], points * (-1, 1, 1) + (side, 0, 0)
     if turns and rng.random() < 0.5:
-        words, points = words[::-1], points * (1, -1, 1) + (0, side, 0)
+        planes, points = [plane[::-1] for plane in planes], points * (1, -1, 1) + (0, side, 0)
     if turns and rng.random() < 0.5:
-        words, points = words.T, points[:, [1, 0, 2]]
-    return np.ascontiguousarray(words).view(np.uint8).reshape(side, side, 4), np.ascontiguousarray(points)
+        planes, points = [plane.T for plane in planes], points[:, [1, 0, 2]]
+    pixels = np.ascontiguousarray(planes[0]).view(np.uint8).reshape(side, side, 4)
+    return _Crop(pixels, planes[1], np.ascontiguousarray(points))

@@ -13,6 +13,9 @@ from .labels import Labelled, count_points
 
 _HELD_OUT_EVERY = 7
 _SMALLEST_PIECE = 28
+_SURROUNDINGS = 64
+# Surroundings can take several times the memory of the areas themselves.
+_TILES_WITH_SURROUNDINGS = 200
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,19 @@ def divide(labelled: Sequence[Labelled]) -> list[Division]:
         Division(division.taught.difference(shapely.union_all(own[flags])).buffer(0), own[flags])
         for division, own, flags in zip(divisions, pieces, chosen, strict=True)
     ]
+
+
+def shown_ground(labelled: Labelled, division: Division) -> shapely.Geometry:
+    """Return the taught ground with its surroundings. Cut out, a small area's outline would give its count away."""
+    if labelled.areas is None or division.taught.area > _TILES_WITH_SURROUNDINGS * TILE**2:
+        return division.taught
+    unseen = shapely.union_all([*division.held_out, *labelled.areas[labelled.splits != "train"]])
+    return division.taught.buffer(_SURROUNDINGS, join_style="mitre").difference(unseen).union(division.taught)
+
+
+def taught_pieces(division: Division) -> NDArray:
+    """Return the ground to train on as polygons that are each at most a tile wide."""
+    return _cut(shapely.get_parts(division.taught), TILE)
 
 
 def ground_among(points: NDArray) -> shapely.Geometry:

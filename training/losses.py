@@ -16,12 +16,17 @@ _SQUARE_CELLS = 5
 
 
 class Batch(NamedTuple):
-    """Crops and their targets, each `(batch, channels, rows, columns)`."""
+    """Crops and their targets, each `(batch, channels, rows, columns)`.
+
+    `labelled` is the share of each cell's count that lies on labelled ground, and `known` is 0 where a centre may lack
+    its label.
+    """
 
     pixels: Tensor
-    surveyed: Tensor
+    labelled: Tensor
     density: Tensor
     centres: Tensor
+    known: Tensor
     classes: Tensor
 
 
@@ -53,10 +58,10 @@ def structural_loss(density: Tensor, target: Tensor, masked: bool = True) -> Ten
     return 1 - torch.stack(similarity).mean()
 
 
-def segmentation_loss(presence: Tensor, target: Tensor, surveyed: Tensor) -> Tensor:
+def segmentation_loss(presence: Tensor, target: Tensor, labelled: Tensor) -> Tensor:
     """Return the cross-entropy of "near an animal", with the background weighted by a half."""
     present = target > PRESENT
-    weight = torch.where(present, 1.0, _BACKGROUND_WEIGHT) * surveyed
+    weight = torch.where(present, 1.0, _BACKGROUND_WEIGHT) * labelled
     return functional.binary_cross_entropy_with_logits(presence, present.float(), weight)
 
 
@@ -76,14 +81,14 @@ def class_loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 def total_loss(maps: Maps, batch: Batch, recipe: Recipe) -> Tensor:
     """Weigh the losses as the recipe says."""
-    surveyed = batch.surveyed > 0
-    density = maps.density * surveyed
+    density = maps.density * batch.labelled
     loss = structural_loss(density, batch.density, recipe.masked_ssim)
-    loss = loss + recipe.segmentation_weight * segmentation_loss(maps.presence, batch.density, surveyed)
+    loss = loss + recipe.segmentation_weight * segmentation_loss(maps.presence, batch.density, batch.labelled)
     if recipe.count_weight:
         loss = loss + recipe.count_weight * count_loss(density, batch.density)
     if recipe.centre_weight:
-        loss = loss + recipe.centre_weight * functional.binary_cross_entropy_with_logits(maps.centres, batch.centres)
+        centres = functional.binary_cross_entropy_with_logits(maps.centres, batch.centres, batch.known)
+        loss = loss + recipe.centre_weight * centres
     if maps.classes is not None:
         loss = loss + _CLASS_WEIGHT * class_loss(maps.classes, batch.classes)
     return loss

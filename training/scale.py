@@ -45,8 +45,9 @@ def choose_scale(labelled: Sequence[Labelled], familiar_m: float | None, stated_
     with_points = [one for one in labelled if len(one.points)]
     gaps = np.concatenate([[], *(nearest_gaps(one.points) * one.mosaic.working_pixel_m for one in with_points)])
     boxes = np.concatenate([one.sizes * one.mosaic.working_pixel_m for one in with_points])
-    body_m = float(np.median(boxes) if np.median(boxes) else _measured_body_m(with_points))
-    spacing_m = float(np.quantile(gaps, 0.25)) if len(gaps) else np.inf
+    spacing_m, usual_gap_m = np.quantile(gaps, [0.25, 0.5]).tolist() if len(gaps) else (np.inf, np.inf)
+    # What is much wider than the gap between neighbours is not an animal, but its group or the stain under it.
+    body_m = float(np.median(boxes) or _measured_body_m(with_points, 1.5 * usual_gap_m))
     pixel_m = float(np.clip(spacing_m / _SPACING, body_m / _LARGEST_BODY, body_m / _SMALLEST_BODY))
     own_m = float(np.median([one.mosaic.working_pixel_m for one in with_points]))
     pixel_m = own_m if pixel_m < _NEARLY * own_m else pixel_m
@@ -62,7 +63,7 @@ def nearest_gaps(points: NDArray) -> NDArray:
     return shapely.STRtree(shapes).query_nearest(shapes, return_distance=True, exclusive=True, all_matches=False)[1]
 
 
-def _measured_body_m(labelled: Sequence[Labelled]) -> float:
+def _measured_body_m(labelled: Sequence[Labelled], widest_m: float) -> float:
     """Return the width of the square that stands out most from its surroundings, more on a point than beside it."""
     every = max(sum(len(one.points) for one in labelled) // _PATCHES, 1)
     rng, widths, responses, passed = np.random.default_rng(0), [], [], 0
@@ -76,7 +77,8 @@ def _measured_body_m(labelled: Sequence[Labelled]) -> float:
         passed += len(one.points)
     if not responses:
         return _SMALLEST_BODY * labelled[0].mosaic.working_pixel_m
-    return float((2 * _RADII[np.mean(responses, axis=0).argmax()] + 1) * np.median(widths))
+    sizes_m = (2 * _RADII + 1) * np.median(widths)
+    return float(sizes_m[np.where(sizes_m <= widest_m, np.mean(responses, axis=0), -np.inf).argmax()])
 
 
 def _standing_out(pixels: NDArray[np.uint8], centre: NDArray, rng: np.random.Generator) -> NDArray:

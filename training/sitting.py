@@ -21,7 +21,7 @@ from .loop import Budget, Course, OtherRunError, Run
 from .recipes import Schedule
 
 DEFAULT_MINUTES = 5
-_EXPORT_SECONDS = 4
+_FINISHING_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Sitting:
             report(Caution(f"Resuming from step {run.step} of {self.checkpoint}."))
         steps = self.steps or steps
         minutes = self.minutes or (None if steps else DEFAULT_MINUTES)
-        deadline = minutes and self.began + minutes * 60 * (1 - run.fraction) - _EXPORT_SECONDS
+        deadline = minutes and self.began + minutes * 60 * (1 - run.fraction) - _FINISHING_SECONDS
         run.train(course, Budget(steps, deadline), report)
         return run
 

@@ -19,10 +19,11 @@ from ..core.grid import TILE
 from ..core.model import DEFAULT_MODEL, Card, Model, load_model
 from ..core.mosaic import Shrink, open_mosaic
 from ..core.networks import DensityNetwork, Paper
+from .calibration import calibrate
 from .course import MosaicCourse, score, score_classes
 from .crops import Crops
 from .export import export
-from .holdout import Division, divide
+from .holdout import Division, divide, shown_ground, taught_pieces
 from .imagenet import VGG19, load_imagenet
 from .labels import (
     NOMINAL_PIXEL_M,
@@ -37,10 +38,11 @@ from .labels import (
 from .metrics import Errors
 from .recipes import RECIPES, TUNING
 from .scale import choose_scale
-from .scenes import NO_POINTS, Piece, Scene, load_piece, load_scene
+from .scenes import Piece, Scene, load_empty, load_pieces, load_scene, window_around
 from .sitting import Sitting
 
 MAX_TILES = 10_000
+_CALIBRATED_TILES = 50
 _FEWEST_ANIMALS = 10
 
 
@@ -70,11 +72,9 @@ def train(lesson: Lesson, sitting: Sitting, report: Report) -> Model:
         scale = choose_scale(labelled, parent.card.pixel_size_m if parent else None, lesson.working_pixel_size)
         labelled = [_regrid(one, scale.pixel_m, lesson) for one in labelled]
         classes, divisions = class_names(labelled), _divisions(labelled, lesson, report)
-        scenes, held_out = _scenes(labelled, divisions, classes, lesson), _pieces(labelled, divisions, classes)
-        empty = [
-            load_scene(open_mosaic(path, scale.pixel_m, scale.pixel_m), NO_POINTS, None)
-            for path in pictures_in(lesson.empty)
-        ]
+        scenes = _scenes(labelled, divisions, classes, lesson)
+        held_out = _pieces(labelled, [own.held_out for own in divisions], classes)
+        empty = [load_empty(open_mosaic(path, scale.pixel_m, scale.pixel_m)) for path in pictures_in(lesson.empty)]
         before = parent and _score_before(parent, labelled, divisions, lesson)
         if parent and before:
             report(Progress(f"{parent.card.name} has a held-out MAE of {before.mae:.1f}", 0, before.mae))
@@ -82,13 +82,15 @@ def train(lesson: Lesson, sitting: Sitting, report: Report) -> Model:
         network = _starting_network(lesson, parent, classes)
         recipe = replace(TUNING if parent and network.name == "compact" else RECIPES[network.name], sigma=scale.sigma)
         course = MosaicCourse(Crops(scenes, empty, recipe, len(classes), sitting.seed), held_out, recipe)
-        tiles = sum(len(scene.tiles) for scene in scenes)
+        tiles = math.ceil(sum(own.taught.area for own in divisions) / TILE**2)
         identity = _identity([network.name, parent and parent.sha256, sitting.seed, classes], scenes + empty)
         run = sitting.run(
             network, recipe, course, identity, report, recipe.epochs and recipe.epochs * math.ceil(tiles / recipe.batch)
         )
 
-        errors = {"held-out areas": run.errors} if run.errors else {}
+        factor = _calibrate(run.best, labelled, divisions)
+        after = score(run.best, held_out) if factor and held_out else run.errors
+        errors = {"held-out areas": after} if after else {}
         errors |= {f"held-out areas, {name}": own for name, own in score_classes(run.best, held_out, classes).items()}
         training = sitting.history(run, parent) | {
             "images": [one.mosaic.path.name for one in labelled][:1000],
@@ -97,6 +99,7 @@ def train(lesson: Lesson, sitting: Sitting, report: Report) -> Model:
             "tiles": tiles,
             "trained_on_val": lesson.train_on_val,
             "recipe": asdict(recipe),
+            "calibrated_by": factor,
             "before": before and asdict(before),
         }
         card = Card(
@@ -193,7 +196,7 @@ def _numbered(labelled: Labelled, classes: Sequence[str]) -> NDArray:
 
 def _scenes(labelled: list[Labelled], divisions: list[Division], classes: list[str], lesson: Lesson) -> list[Scene]:
     scenes = [
-        load_scene(one.mosaic, _numbered(one, classes), own.taught)
+        load_scene(one.mosaic, _numbered(one, classes), own.taught, shown_ground(one, own))
         for one, own in zip(labelled, divisions, strict=True)
     ]
     if (animals := sum(len(scene.points) for scene in scenes)) < _FEWEST_ANIMALS:
@@ -201,12 +204,21 @@ def _scenes(labelled: list[Labelled], divisions: list[Division], classes: list[s
     return [scene for scene in scenes if scene.tiles]
 
 
-def _pieces(labelled: list[Labelled], divisions: list[Division], classes: list[str]) -> list[Piece]:
-    pieces = []
-    for one, own in zip(labelled, divisions, strict=True):
-        points = _numbered(one, classes)
-        pieces += [load_piece(one.mosaic, points, polygon) for polygon in own.held_out]
-    return pieces
+def _pieces(labelled: list[Labelled], polygons: list[NDArray], classes: list[str]) -> list[Piece]:
+    return [
+        piece
+        for one, own in zip(labelled, polygons, strict=True)
+        for piece in load_pieces(one.mosaic, _numbered(one, classes), own, alone=one.areas is None)
+    ]
+
+
+def _calibrate(network: DensityNetwork, labelled: list[Labelled], divisions: list[Division]) -> float | None:
+    """Calibrate on all the taught ground, if it has areas and is small: a sample of it would only add noise."""
+    polygons = list(map(taught_pieces, divisions))
+    pixels = sum(window.width * window.height for own in polygons for window in map(window_around, own))
+    if network.name != "compact" or any(one.areas is None for one in labelled) or pixels > _CALIBRATED_TILES * TILE**2:
+        return None
+    return calibrate(network, _pieces(labelled, polygons, []))
 
 
 def _score_before(parent: Model, labelled: list[Labelled], divisions: list[Division], lesson: Lesson) -> Errors | None:
@@ -219,9 +231,9 @@ def _score_before(parent: Model, labelled: list[Labelled], divisions: list[Divis
                 mosaic = job.open(one.mosaic.path)
             except MosaicError:
                 return None
-            factor, points = stretch(one.mosaic, mosaic), _numbered(one.on(mosaic), [])
+            factor = stretch(one.mosaic, mosaic)
             polygons = shapely.transform(own.held_out, lambda xy, factor=factor: xy * factor)
-            pieces += [load_piece(mosaic, points, polygon) for polygon in polygons]
+            pieces += _pieces([one.on(mosaic)], [polygons], [])
     return score(network_of(parent), pieces) if pieces else None
 
 

@@ -53,8 +53,11 @@ def test_the_command_takes_its_options_along(workers, simulated, count, tmp_path
     assert len(read_table(result["counts_path"], "animals")["score"]) == round(result["abundance"])
 
 
-def test_a_scheduler_that_does_not_answer_is_named(mosaic, count, monkeypatch):
+@pytest.mark.parametrize("listening", [False, True])
+def test_a_scheduler_that_does_not_answer_is_named(mosaic, count, monkeypatch, listening):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.5)
-    with socket.socket() as closed, pytest.raises(ColonyCountError, match="Check the address"):
-        closed.bind(("127.0.0.1", 0))
-        count(mosaic, scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+    with socket.socket() as other, pytest.raises(ColonyCountError, match="Check the address"):
+        other.bind(("127.0.0.1", 0))
+        if listening:
+            other.listen()
+        count(mosaic, scheduler=f"tcp://127.0.0.1:{other.getsockname()[1]}")

@@ -45,6 +45,7 @@ FILES = {
     "capitals.csv": "\ufeff"
     + PLAIN.replace("image,x,y,label", " Image ,X,Y,LABEL").replace("a.jpg", "A.JPG").replace("\n", "\r\n"),
     "windows paths.csv": PLAIN.replace("a.jpg", "C:\\survey\\a.jpg"),
+    "summed.csv": PLAIN + "Total,181,81,\n",
     "tabs.txt": PLAIN.replace(",", "\t"),
     "imagej.csv": " ,Label,X,Y,Counter\n1,a.jpg,30.5,20.5,pup\n2,a.jpg,150.5,60.5,cow",
     "deepforest.csv": "image_path,xmin,ymin,xmax,ymax,label\na.jpg,20,10,41,31,pup\na.jpg,150,60,151,61,cow",

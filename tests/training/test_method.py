@@ -12,18 +12,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from colonycount.core.gpu import network_of
+from colonycount.core.model import load_model
 from colonycount.core.mosaic import Shrink, open_mosaic
-from colonycount.core.networks import DensityNetwork
+from colonycount.core.networks import DensityNetwork, Maps
 from colonycount.training import crops
-from colonycount.training.holdout import divide
+from colonycount.training.calibration import calibrate
+from colonycount.training.course import score
+from colonycount.training.holdout import divide, shown_ground
 from colonycount.training.imagenet import load_imagenet
 from colonycount.training.labels import Labelled, count_points
 from colonycount.training.loop import Run
-from colonycount.training.losses import count_loss, segmentation_loss, structural_loss
+from colonycount.training.losses import count_loss, segmentation_loss, structural_loss, total_loss
 from colonycount.training.metrics import by_level, measure
 from colonycount.training.recipes import RECIPES
 from colonycount.training.scale import choose_scale
-from colonycount.training.scenes import Scene, load_scene
+from colonycount.training.scenes import Scene, load_pieces, load_scene
 from colonycount.training.suggestions import spread
 from colonycount.training.targets import density_target
 from support.files import resized
@@ -104,23 +108,52 @@ def test_points_stay_on_their_animals_in_any_crop(seed, scale, angle):
     pixels = np.full((448, 896, 4), (20, 20, 20, 255), np.uint8)
     for x, y, _ in points.astype(int):
         pixels[y - 1 : y + 2, x - 1 : x + 2] = 255
-    scene = Scene({(0, 0): pixels[:, :448], (0, 1): pixels[:, 448:]}, points)
-    crop, moved = crops._mirror(
-        *crops._cut(scene, np.array([450, 110]), 160, scale, angle), np.random.default_rng(seed), True
+    scene = Scene({(0, 0): pixels[:, :448], (0, 1): pixels[:, 448:]}, points, {(0, 1): pixels[:, 448:, 3]})
+    crop, unlabelled, moved = crops._mirror(
+        crops._cut(scene, np.array([450, 110]), 160, scale, angle), np.random.default_rng(seed), True
     )
+    assert [unlabelled[int(y), int(x)] for x, y, _ in moved] == [False, True]
     assert [crop[int(y), int(x), 0] > 150 for x, y, _ in moved] == [True, True]
     assert moved[:, 2].tolist() == [0, 1]
 
 
-def test_training_sees_no_pixel_outside_its_areas(mosaic, simulated):
+@pytest.fixture
+def corner(mosaic, simulated):
+    """A scene whose top left corner is taught, beside ground that is held out and above some that is unlabelled."""
     areas = shapely.box([0, 300], [0, 0], [500, 904], [400, 700])
     labelled = labels_on(mosaic, simulated.birds, areas, ["train", "val"])
-    scene = load_scene(labelled.mosaic, np.pad(labelled.points, ((0, 0), (0, 1))), divide([labelled])[0].taught)
-    seen = scene.pixels(0, 0, 904).any(axis=2)
-    assert seen[:400, :300].all() and seen.sum() == 400 * 300
-    assert len(scene.points) == (simulated.birds < (300, 400)).all(axis=1).sum()
-    batch = crops.Crops([scene], [], RECIPES["compact"], 1, 0).batch(0)
-    assert batch.density.sum() > 0 and not batch.density[batch.surveyed == 0].any()
+    (division,) = divide([labelled])
+    points = np.pad(labelled.points, ((0, 0), (0, 1)))
+    return load_scene(labelled.mosaic, points, division.taught, shown_ground(labelled, division))
+
+
+def test_training_sees_its_areas_surroundings_but_no_held_out_pixel(corner, simulated):
+    pixels, unlabelled = corner.square(0, 0, 904)
+    seen = pixels.any(axis=2)
+    assert seen[:464, :300].all() and seen.sum() == 464 * 300
+    assert unlabelled[400:464, :300].all() and np.count_nonzero(unlabelled) == 64 * 300
+    assert len(corner.points) == (simulated.birds < (300, 400)).all(axis=1).sum()
+
+
+def test_unlabelled_ground_is_never_taught_as_empty(corner):
+    batch = crops.Crops([corner], [], RECIPES["compact"], 1, 0).batch(0)
+    density, presence, centres = (
+        torch.rand_like(like, requires_grad=True) for like in (batch.density, batch.density, batch.centres)
+    )
+    total_loss(Maps(density, presence, centres, None), batch, RECIPES["compact"]).backward()
+    shown = (batch.labelled == 0) & (batch.pixels[:, 3:, ::8, ::8] > 0)
+    assert shown.sum() > 100 and density.grad[batch.labelled > 0].all()
+    assert not (density.grad[shown].any() or presence.grad[shown].any() or centres.grad[batch.known == 0].any())
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_calibration_makes_the_taught_total_right(mosaic, simulated, alone):
+    network, birds = network_of(load_model()), np.pad(simulated.birds, ((0, 0), (0, 1)))
+    fewer = birds[np.arange(len(birds)) % 10 > 0]
+    pieces = load_pieces(open_mosaic(mosaic, 0.12), fewer, shapely.box([203, 403], 205, [403, 603], 500), alone)
+    before = score(network, pieces)
+    assert before.total_error_pct > 5 and calibrate(network, pieces) == approx(before.true / before.predicted, abs=1e-3)
+    assert score(network, pieces).total_error_pct == approx(0, abs=0.1)
 
 
 @given(seed=st.integers(0, 999), animals=st.integers(12, 3000), drawn=st.booleans())
@@ -156,6 +189,13 @@ def test_the_working_size_follows_the_animals_however_far_apart(simulated, write
     pixels, transform = resized(simulated.rgb, finer, finer)
     labelled = labels_on(write(pixels, transform=transform), simulated.birds[::every] * finer, working=Shrink(1))
     assert least <= choose_scale([labelled], 0.12).pixel_m <= most
+
+
+def test_the_stain_under_a_group_is_not_taken_for_an_animal(write):
+    rows, columns = np.indices((400, 400))
+    stain = np.where(np.hypot(rows - 200, columns - 200) < 45, 30, 230).astype(np.uint8)
+    birds = np.indices((6, 6)).reshape(2, -1).T * 8.0 + 180
+    assert choose_scale([labels_on(write(np.stack([stain] * 3)), birds, working=Shrink(1))], 0.12).pixel_m == 0.12
 
 
 def test_suggestions_are_spread_and_follow_the_weights():

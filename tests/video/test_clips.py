@@ -36,6 +36,12 @@ def test_a_video_is_upright_as_a_player_shows_it(tmp_path, rotation):
     )
 
 
+def test_a_cameras_own_encoding_of_its_notes_does_not_matter(tmp_path):
+    path = write_video(tmp_path / "a.mp4", FRAMES[:3])
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert len(pictures(path)) == 3
+
+
 def test_a_photograph_is_upright_too(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
