@@ -1,46 +1,50 @@
-"""Train briefly with one part of a method left out at a time: `make ablation`. Name `penguins` or `fish` for one."""
+"""Leave out one part of a method at a time: `make ablation`. Name `penguins` or `fish` for one."""
 
 import csv
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from accuracy import DATA, LEFT_OUT_MODEL, labelled_colonies, score
+from accuracy import DATA, labelled_colonies
 
+from colonycount.core import networks
 from colonycount.core.counting import Job
 from colonycount.core.events import ignore
+from colonycount.core.gpu import network_of
 from colonycount.core.model import load_model
 from colonycount.core.video.stream import VideoCounter
-from colonycount.training.labels import LabelFiles
-from colonycount.training.recipes import RECIPES
+from colonycount.training.course import predict
+from colonycount.training.metrics import measure
+from colonycount.training.scenes import load_pieces
 from colonycount.training.sitting import Sitting
-from colonycount.training.train import Lesson, train
 from colonycount.training.video.evaluation import by_speed, evaluate_video
 from colonycount.training.video.train import VideoLesson, train_video
 
-PARTS = {
-    "The whole recipe": {},
-    "No augmentation": {"augment": False},
-    "No count loss": {"count_weight": 0},
-    "No centres": {"centre_weight": 0},
-}
 
+def penguins(_: Path) -> None:
+    """Score the shipped model on the `val` tiles, with one part of counting switched off at a time."""
+    model = load_model()
+    network, colonies = network_of(model), labelled_colonies(Job(model))
 
-def penguins(folder: Path) -> None:
-    """Train without the four left-out colonies, and score on the others' `val` tiles and on those four."""
-    names, whole = load_model(LEFT_OUT_MODEL).card.training["images"], RECIPES["compact"]
-    files = LabelFiles([DATA / "penguins" / "labels.gpkg"])
-    lesson = Lesson([DATA / "penguins" / name for name in names], files, [DATA / "negatives"], "none")
-    for number, (part, changes) in enumerate(PARTS.items()):
-        RECIPES["compact"] = replace(whole, **changes)
-        job = Job(train(lesson, Sitting(folder / str(number), time.monotonic(), steps=1500), ignore))
-        unseen = score(job, labelled_colonies(job, names), "all")
-        colony = np.unique(unseen.image, return_inverse=True)[1]
-        off = np.abs(np.bincount(colony, unseen.predicted - unseen.true)).sum() / unseen.true.sum()
-        print(f"{part}: val MAE {job.model.card.errors['held-out areas']['mae']:.1f}, unseen totals {off:.0%} off")
+    def show(name: str, alone: bool = False, gate: bool = True) -> None:
+        counts, true = [], []
+        for colony in colonies:
+            for piece in load_pieces(
+                colony.mosaic, np.pad(colony.points, ((0, 0), (0, 1))), colony.areas_of("val"), alone
+            ):
+                maps, share = predict(network, piece)
+                counts.append(float(((maps.gated if gate else maps.density) * share).sum()))
+                true.append(len(piece.classes))
+        errors, empty = measure(counts, true), np.mean(counts, where=np.equal(true, 0))
+        print(f"{name}: MAE {errors.mae:.1f}, total {errors.total_error_pct:+.1f}%, {empty:.1f} on an empty tile")
+
+    show("All parts")
+    show("No halo", alone=True)
+    show("No gate", gate=False)
+    networks.BACKGROUND_GAIN = 1
+    show("No gate and no guidance", gate=False)
 
 
 def fish_clips(split: str) -> list[Path]:

@@ -129,9 +129,8 @@ def disturbances_and_points(model: str, folder: Path) -> None:
     """Print how the total of the `val` tiles moves under each disturbance, and how well points are placed."""
     tiles, birds = [], []
     for colony in labelled_colonies(Job(load_model(model))):
-        scene = load_scene(
-            colony.mosaic, np.pad(colony.points, ((0, 0), (0, 1))), shapely.union_all(colony.areas_of("val"))
-        )
+        val = shapely.union_all(colony.areas_of("val"))
+        scene = load_scene(colony.mosaic, np.pad(colony.points, ((0, 0), (0, 1))), val, val)
         tiles += [Image.fromarray(pixels) for pixels in scene.tiles.values()]
         birds += [scene.points_in(column * TILE, row * TILE, TILE)[:, :2] for row, column in scene.tiles]
     corners = np.column_stack(np.divmod(np.arange(len(tiles)), 12))[:, ::-1] * SLOT

@@ -62,7 +62,7 @@ label_files = _together(
     class_field,
 )
 sitting = _together(
-    click.option("--minutes", type=POSITIVE, help="Time for the whole command.  [default: 5]"),
+    click.option("--minutes", type=POSITIVE, help="The most time for the whole command.  [default: 5]"),
     click.option("--steps", type=click.IntRange(1), help="End after so many steps, which makes a run repeatable."),
     click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True),
     click.option("--finish", is_flag=True, help="Write the best model of a run that was stopped, and train no more."),

@@ -78,8 +78,8 @@ async def _greet(address: str) -> None:
     connecting = comm.connect(address, _CONNECT_SECONDS, **Security().get_connection_args("client"))
     try:
         (await asyncio.wait_for(connecting, _CONNECT_SECONDS)).abort()
-    except asyncio.TimeoutError as error:
-        raise OSError("no scheduler answers there") from error
+    except asyncio.TimeoutError:
+        raise OSError("no scheduler answers there") from None
 
 
 class _Shared:

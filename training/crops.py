@@ -105,7 +105,7 @@ class Crops:
         if not self._recipe.augment:
             return _mirror(_cut(tile.scene, centre, side, 1, 0), rng, turns=False)
         disturbed = empty or rng.random() < 0.8
-        spread = 0.7 if empty else 0.36
+        spread = 0.7 if empty else self._recipe.zoom
         scale = math.exp(rng.uniform(-spread, spread)) if disturbed and rng.random() < 0.65 else 1
         angle = rng.uniform(-math.pi / 4, math.pi / 4) if disturbed and rng.random() < 0.2 else 0
         crop = _cut(tile.scene, centre, side, scale, angle)

@@ -11,7 +11,7 @@ from .recipes import Recipe
 from .targets import PRESENT
 
 _BACKGROUND_WEIGHT = 0.5
-_CLASS_WEIGHT = 0.5
+_CLASS_WEIGHT = 2
 _SQUARE_CELLS = 5
 
 

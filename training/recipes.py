@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+_FEWEST_STEPS = 1200
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -37,6 +39,7 @@ class Recipe(Schedule):
         empty_share: Share of crops taken from pictures with no animals, where there are any.
         epochs: Passes over the tiles after which training ends, one crop a tile.
         sigma: Width in pixels of each animal's Gaussian.
+        zoom: The logarithm of the most by which a crop of labelled ground is enlarged or shrunk.
     """
 
     crop: int
@@ -49,6 +52,11 @@ class Recipe(Schedule):
     empty_share: float
     epochs: int | None = None
     sigma: float = 4.0
+    zoom: float = 0.36
+
+    def steps(self, tiles: int) -> int | None:
+        """Return the steps after which training on so many tiles ends, if time has not ended it."""
+        return self.epochs and max(self.epochs * tiles // self.batch, _FEWEST_STEPS)
 
 
 RECIPES = {
@@ -85,5 +93,13 @@ RECIPES = {
 }
 # In a few minutes, what counts is how soon the network finds the animals at all.
 TUNING = replace(
-    RECIPES["compact"], crop=128, batch=12, learning_rate=8e-3, segmentation_weight=3, count_weight=10, centre_weight=40
+    RECIPES["compact"],
+    crop=128,
+    batch=12,
+    learning_rate=8e-3,
+    segmentation_weight=3,
+    count_weight=10,
+    centre_weight=40,
+    # Kept longer on a few areas, it forgets what bare ground looks like.
+    epochs=3000,
 )

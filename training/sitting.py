@@ -80,7 +80,7 @@ class Sitting:
     def run(
         self, network: Network, schedule: Schedule, course: Course, identity: str, report: Report, steps: int | None
     ) -> Run[Network]:
-        """Train, or go on with an unfinished run of the same `identity`. `steps` is the recipe's own length."""
+        """Train, or go on with an unfinished run of the same `identity`. `steps` is the most that the recipe wants."""
         device = torch_device(choose_gpu(self.device, True) or "cpu")
         try:
             run = Run(network, schedule, device, self.checkpoint, identity)
@@ -94,10 +94,9 @@ class Sitting:
             return run
         if run.step:
             report(Caution(f"Resuming from step {run.step} of {self.checkpoint}."))
-        steps = self.steps or steps
-        minutes = self.minutes or (None if steps else DEFAULT_MINUTES)
+        minutes = self.minutes or (None if self.steps or network.name == "paper" else DEFAULT_MINUTES)
         deadline = minutes and self.began + minutes * 60 * (1 - run.fraction) - _FINISHING_SECONDS
-        run.train(course, Budget(steps, deadline), report)
+        run.train(course, Budget(self.steps or steps, deadline), report)
         return run
 
     def history(self, run: Run, parent: Model | None) -> dict[str, Any]:

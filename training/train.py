@@ -44,6 +44,8 @@ from .sitting import Sitting
 MAX_TILES = 10_000
 _CALIBRATED_TILES = 50
 _FEWEST_ANIMALS = 10
+# Size is often what tells a cow from a bull, or a chick from an adult.
+_ZOOM_WITH_CLASSES = 0.12
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,12 @@ def train(lesson: Lesson, sitting: Sitting, report: Report) -> Model:
 
         network = _starting_network(lesson, parent, classes)
         recipe = replace(TUNING if parent and network.name == "compact" else RECIPES[network.name], sigma=scale.sigma)
+        if len(classes) > 1:
+            recipe = replace(recipe, zoom=_ZOOM_WITH_CLASSES)
         course = MosaicCourse(Crops(scenes, empty, recipe, len(classes), sitting.seed), held_out, recipe)
         tiles = math.ceil(sum(own.taught.area for own in divisions) / TILE**2)
         identity = _identity([network.name, parent and parent.sha256, sitting.seed, classes], scenes + empty)
-        run = sitting.run(
-            network, recipe, course, identity, report, recipe.epochs and recipe.epochs * math.ceil(tiles / recipe.batch)
-        )
+        run = sitting.run(network, recipe, course, identity, report, recipe.steps(tiles))
 
         factor = _calibrate(run.best, labelled, divisions)
         after = score(run.best, held_out) if factor and held_out else run.errors

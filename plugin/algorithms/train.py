@@ -52,7 +52,7 @@ class TrainModel(Algorithm):
         self.add_model_parameters(tr("Model to start from (penguins if empty)"))
         self.addParameter(
             QgsProcessingParameterNumber(
-                "MINUTES", tr("Minutes"), QgsProcessingParameterNumber.Type.Double, 5, minValue=0.1
+                "MINUTES", tr("Minutes, at most"), QgsProcessingParameterNumber.Type.Double, 5, minValue=0.1
             )
         )
         self.add_advanced(QgsProcessingParameterBoolean("FINISH", tr("Finish a cancelled run"), False))

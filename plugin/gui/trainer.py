@@ -54,7 +54,7 @@ class Trainer(QWidget):
         summary = tr("{} animals in {} complete areas. Training starts from {}.")
         form, layout = QFormLayout(), QVBoxLayout(self)
         form.addRow(tr("Name"), self.name)
-        form.addRow(tr("Minutes"), self.minutes)
+        form.addRow(tr("Minutes, at most"), self.minutes)
         layout.addWidget(self.title)
         layout.addWidget(plain_label(summary.format(number(animals), len(complete), Path(counting["MODEL"]).name)))
         layout.addWidget(self.use_plots)

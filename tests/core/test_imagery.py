@@ -337,7 +337,14 @@ def test_files_from_other_software(data, count, name, refusal):
             count(data / "mosaics" / name)
     else:
         result = count(data / "mosaics" / name)
-        assert result.abundance / result.surveyed_m2 < 0.005
+        assert result.abundance / result.surveyed_m2 < 0.0005
+
+
+@pytest.mark.parametrize("colour", [(62, 66, 60), (218, 230, 232)], ids=["rock", "snow"])
+def test_faint_density_does_not_add_up_on_bare_ground(write, count, colour):
+    rng = np.random.default_rng(0)
+    light = 1 + 0.04 * rng.standard_normal((1792, 1792)) * rng.random((56, 56)).repeat(32, 0).repeat(32, 1)
+    assert count(write((np.reshape(colour, (3, 1, 1)) * light).clip(1, 255).astype(np.uint8))).abundance < 1
 
 
 def test_excluded_ground_is_not_surveyed(rgb, plain, write, count, tmp_path):

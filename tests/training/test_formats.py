@@ -25,7 +25,7 @@ from colonycount.training.holdout import divide
 from colonycount.training.labels import LabelFiles, class_names, place_labels
 from colonycount.training.losses import total_loss
 from colonycount.training.recipes import RECIPES
-from colonycount.training.scenes import NO_POINTS, load_scene
+from colonycount.training.scenes import load_scene
 from support.files import box, fill_in, on_map, read_table, run, write_raster, write_vector
 
 POINTS = [[30.5, 20.5], [150.5, 60.5]]
@@ -163,10 +163,10 @@ def test_a_file_of_only_bare_areas_teaches_empty_ground(mosaic, simulated, tmp_p
     assert shapely.area(labelled.areas) == approx([904 * 670, 904 * 30]) and len(labelled.points) == len(
         simulated.birds
     )
-    scene = load_scene(labelled.mosaic, NO_POINTS, labelled.areas[1])
+    scene = load_scene(labelled.mosaic, np.empty((0, 3)), labelled.areas[1], labelled.areas[1])
     batch = Crops([scene], [], RECIPES["compact"], 1, 0).batch(0)
     loss = total_loss(DensityNetwork("compact")(batch.pixels), batch, RECIPES["compact"])
-    assert batch.surveyed.any() and not batch.density.any() and 0 < loss < 100
+    assert batch.labelled.any() and not batch.density.any() and 0 < loss < 100
 
 
 def test_only_complete_areas_and_clicked_plots_are_labelled_ground(mosaic, simulated, count, tmp_path):
