@@ -1,5 +1,6 @@
 """The `colonycount` command, and how each way of ending becomes a message and an exit status."""
 
+import gc
 import importlib.util
 import io
 import os
@@ -75,6 +76,8 @@ def main() -> None:
     except click.Abort:
         console.error("Stopped before the end. Nothing half made was kept.")
         status = 1
+    # Otherwise Python searches every loaded module for garbage on its way out.
+    gc.freeze()
     sys.exit(status or 0)
 
 

@@ -102,6 +102,12 @@ class TorchRuntime:
         with self._cpu_places:
             return self._fallback.predict(pixels)
 
+    def release(self) -> None:
+        """Give back the memory that is kept between blocks."""
+        if self._fallback:
+            self._fallback.release()
+        torch.cuda.empty_cache()
+
     def _in_turn(self, pixels: NDArray[np.uint8]) -> Prediction:
         # Each thread fills its own page-locked copy, from which the transfer needs no CPU.
         own = _Waiting(torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=self._target.type == "cuda"))

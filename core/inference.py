@@ -17,6 +17,7 @@ from .workers import in_order
 
 Pixels = NDArray[np.uint8]
 _STRIP_BYTES = 150 * 2**20
+_LARGE_TILES = 200
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,9 @@ def count_blocks(
     with closing(blocks):
         for done, block in enumerate(blocks, 1):
             yield done / len(windows), block
+    # A large mosaic's tables need the room. Between small ones, claiming it again would only cost time.
+    if np.prod(grid.tile_shape) >= _LARGE_TILES:
+        runtime.release()
 
 
 class _Strips:

@@ -37,7 +37,7 @@ class Card:
         network: `compact` or `paper`.
         pixel_size_m: The ground pixel size that it reads.
         classes: What it counts.
-        input_levels: What its graphs take for each of the 256 levels of red, green, blue and the mask.
+        input_levels: What its graphs take for each of the 256 levels of red, green and blue.
         shrink: If it learned from photographs of unknown scale: how many of their pixels make one of its own.
         kind: What it counts in.
         frame_pixels: The area to which a video model scales each frame.

@@ -74,6 +74,8 @@ def gdal_settings() -> rasterio.Env:
         GDAL_ERROR_ON_LIBJPEG_WARNING=True,
         # This short cut returns zeros for a truncated PNG.
         GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
+        # A COG's overviews are otherwise compressed twice, once for a scratch file.
+        COG_TMP_COMPRESSION="NONE",
     )
 
 

@@ -14,7 +14,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from .errors import DeviceError, ModelError
-from .grid import CELL
+from .grid import CELL, STRIDE
 from .model import Model
 from .workers import cores, workers
 
@@ -53,6 +53,9 @@ class Runtime(Protocol):
     def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
         """Return the maps of `(4, rows, columns)` pixels."""
 
+    def release(self) -> None:
+        """Give back the memory that is kept between blocks."""
+
 
 class Graph:
     """One of a model's ONNX graphs, loaded."""
@@ -73,12 +76,14 @@ class Graph:
         except Exception as error:  # ONNX Runtime's errors share no other base class.
             raise self.failure from error
 
-    def __call__(self, *inputs: NDArray) -> list[NDArray]:
-        """Run the graph on a batch of one. The arrays in and out have no batch axis."""
-        names = [declared.name for declared in self._session.get_inputs()]
+    def __call__(self, *inputs: NDArray, release: bool = False) -> list[NDArray]:
+        """Run the graph on a batch of one, and perhaps free its spare memory. The arrays have no batch axis."""
+        names, options = [declared.name for declared in self._session.get_inputs()], onnxruntime.RunOptions()
+        if release:
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        batch = {name: array[None] for name, array in zip(names, inputs, strict=True)}
         try:
-            outputs = self._session.run(None, {name: array[None] for name, array in zip(names, inputs, strict=True)})
-            return [output[0] for output in outputs]
+            return [output[0] for output in self._session.run(None, batch, options)]
         except Exception as error:
             if "Failed to allocate" in str(error):
                 raise MemoryError from error
@@ -102,18 +107,27 @@ class OnnxRuntime:
     def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
         """Return the maps of one block."""
         # Fresh memory for every block costs as much as filling it.
-        if len(getattr(self._scratch, "levels", ())) < pixels.size:
-            self._scratch.levels = np.empty(pixels.size, np.uint8)
-        levels = self._scratch.levels[: pixels.size].reshape(pixels.shape)
+        scratch = self._scratch
+        if len(getattr(scratch, "levels", ())) < pixels.size:
+            scratch.levels = np.empty(pixels.size, np.uint8)
+        levels = scratch.levels[: pixels.size].reshape(pixels.shape)
+        # The mask is 0 or 255, which every network takes as they are.
+        levels[3] = pixels[3]
         rows = max(_LOOKUPS_AT_ONCE // pixels.shape[2], 1)
-        for band, scaled in zip(pixels.view(np.uint16), levels.view(np.uint16), strict=True):
+        for band, scaled in zip(pixels[:3].view(np.uint16), levels[:3].view(np.uint16), strict=True):
             for top in range(0, len(band), rows):
                 self._pairs.take(band[top : top + rows], out=scaled[top : top + rows], mode="wrap")
-        prediction = Prediction(*self._graph(levels)[:2])
+        # The graph's own arrays would pin the memory that they lie in.
+        prediction = Prediction(*(output.copy() for output in self._graph(levels)[:2]))
         expected = (self._channels, pixels.shape[1] // CELL, pixels.shape[2] // CELL)
         if prediction.cells.shape != expected or not 0 <= prediction.cells.min() <= prediction.cells.max() < np.inf:
             raise self._graph.failure
         return prediction
+
+    def release(self) -> None:
+        """Give back the memory that is kept between blocks. ONNX Runtime does that only at the end of a run."""
+        self._scratch = threading.local()
+        self._graph(np.zeros((4, STRIDE, STRIDE), np.uint8), release=True)
 
 
 def require(purpose: str, *packages: str) -> None:
