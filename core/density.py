@@ -33,7 +33,7 @@ BANDS = ("abundance", "per_m2", "surveyed_m2", "presence")
 _DOMAIN = "COLONYCOUNT"
 _WHOLE = np.uint64(2**64 - 1)
 _PARTIAL = np.dtype([("cell", "<i8"), ("pixels", "<u8")])
-_CHUNK_CELLS = 8 * TILE_CELLS
+CHUNK_CELLS = 8 * TILE_CELLS
 
 
 class DensityWriter:
@@ -166,8 +166,8 @@ class DensityRaster:
     def chunks(self) -> Iterator[Window]:
         """Yield windows of cells, made of whole tiles, that cover everything surveyed."""
         rows, columns = self.grid.cell_shape
-        for top, left in product(range(0, rows, _CHUNK_CELLS), range(0, columns, _CHUNK_CELLS)):
-            window = Window(left, top, min(_CHUNK_CELLS, columns - left), min(_CHUNK_CELLS, rows - top))
+        for top, left in product(range(0, rows, CHUNK_CELLS), range(0, columns, CHUNK_CELLS)):
+            window = Window(left, top, min(CHUNK_CELLS, columns - left), min(CHUNK_CELLS, rows - top))
             if is_stored(self._dataset, window):
                 yield window
 

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from .density import DensityRaster
+from .density import CHUNK_CELLS, DensityRaster
 from .grid import CELL, grow, outlines
 from .sums import sum_under
 from .vectors import Field, Layer
@@ -54,9 +54,30 @@ def _pieces(raster: DensityRaster) -> tuple[NDArray, NDArray[np.bool_]]:
 
 
 def _join(pieces: NDArray) -> NDArray:
-    # With a vertex at every cell corner the pieces share their edges exactly, and join in linear time.
-    cornered = shapely.transform(shapely.segmentize(pieces, CELL), np.round)
-    return shapely.get_parts(shapely.coverage_union_all(cornered))
+    """Merge the pieces that share an edge. A union takes many times its input's memory, so each group has its own."""
+    if not len(pieces):
+        return pieces
+    pieces, groups = _cornered(pieces), np.arange(len(pieces))
+    first, second = shapely.STRtree(pieces).query(pieces, "intersects")
+    while (groups[first] != groups[second]).any():
+        np.minimum.at(groups, first, groups[second])
+        groups = groups[groups]
+    order = np.argsort(groups, kind="stable")
+    members = np.split(pieces[order], np.flatnonzero(np.diff(groups[order])) + 1)
+    return shapely.get_parts([shapely.coverage_union_all(own) for own in members])
+
+
+def _cornered(pieces: NDArray) -> NDArray:
+    """Put a vertex at every cell corner along the chunks' sides. Pieces then match exactly, and join in linear time."""
+    kind, xy, (rings, polygons) = shapely.to_ragged_array(pieces)
+    steps = np.diff(xy, axis=0, append=xy[-1:])
+    steps[rings[1:] - 1] = 0
+    on_a_side = ((steps == 0) & (xy % (CHUNK_CELLS * CELL) == 0)).any(axis=1)
+    copies = np.maximum(on_a_side * np.abs(steps).sum(axis=1) // CELL, 1).astype(int)
+    starts = np.concatenate([[0], copies.cumsum()])
+    along = np.arange(starts[-1]) - starts[:-1].repeat(copies)
+    xy = xy.repeat(copies, axis=0) + np.sign(steps).repeat(copies, axis=0) * (CELL * along[:, None])
+    return shapely.from_ragged_array(kind, xy, (starts[rings], polygons))
 
 
 def _smooth(values: NDArray) -> NDArray:

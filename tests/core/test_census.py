@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from colonycount import ColonyCountError
+from colonycount.core import subcolonies
 from colonycount.core.census.design import cut_plots, draw, probabilities
 from colonycount.core.census.estimates import PairsFactor, estimate_count
 from colonycount.core.census.estimator import Interval, Sample
 from colonycount.core.census.plots import draw_plots, enter_groups, enter_zone
+from colonycount.core.density import CHUNK_CELLS
 from colonycount.core.events import ignore
+from colonycount.core.grid import outlines
 from colonycount.core.vectors import read_layer
 from support.files import box, fill_in, on_map, read_table, run, write_raster, write_vector
 
@@ -191,6 +194,18 @@ def test_plots_leave_out_excluded_ground(mosaic, count, tmp_path):
     assert (plots["area_m2"].sum(), plots["abundance"].sum()) == approx(
         (result.surveyed_m2, result.abundance), rel=1e-5
     )
+
+
+@given(seed=st.integers(0, 999), share=st.floats(0.3, 0.8))
+def test_pieces_in_four_chunks_join_into_the_patches_of_the_whole(seed, share):
+    flags, start = np.random.default_rng(seed).random((24, 24)) < share, (CHUNK_CELLS - 12) * 8
+    quarters = [
+        outlines(flags[top : top + 12, left : left + 12], start + 8 * left, start + 8 * top, 8)
+        for top in (0, 12)
+        for left in (0, 12)
+    ]
+    joined, whole = subcolonies._join(np.concatenate(quarters)), outlines(flags, start, start, 8)
+    assert sorted(shapely.area(joined)) == sorted(shapely.area(whole))
 
 
 def test_subcolonies_and_the_scattered_rest_add_up(simulated, count, tmp_path):
