@@ -113,9 +113,8 @@ def estimate(console: Console, counts: Path, **pairs: Any) -> None:
     if "surveys" in read_record(counts):
         season = estimate_season(counts, factor, console)
         for row in season.rows["totals"]:
-            console.result(
-                f"{row['season']}, {row['species'] or 'all species'}, {row['sites']} sites: {_in_words(row)}", row
-            )
+            sites = "1 site" if row["sites"] == 1 else f"{row['sites']} sites"
+            console.result(f"{row['season']}, {row['species'] or 'all species'}, {sites}: {_in_words(row)}", row)
         show_files(console, season)
         return
     total = estimate_count(counts, factor, console)

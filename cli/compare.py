@@ -35,7 +35,7 @@ def command(console: Console, season: Path, out: Path | None) -> int:
                 if whole["checked_change"] is None
                 else "; checked, {checked_change:+,.0f} {unit} ({low:+,.0f} to {high:+,.0f})"
             )
-            text += "\n  Left out, as not covered by both: {left_out_before:,.0f} and {left_out_after:,.0f}"
+            text += "\n  Animals on ground that only one date covers: {left_out_before:,.0f} and {left_out_after:,.0f}"
             console.result(
                 text.format(round(whole["change"]), **whole) + f"\n  Map: {map_path}",
                 whole | {"zones": zones, "map_path": map_path},

@@ -14,8 +14,12 @@ from .console import Console
 @options.as_json
 @click.pass_obj
 def command(console: Console, mosaics: tuple[Path, ...], out: Path) -> None:
-    """Draft a survey table, with the sites and dates that the mosaics' folders and names suggest."""
-    from ..core.season.table import draft_table
+    """Draft a survey table, with the sites and dates that the mosaics' folders and names suggest.
 
-    path = draft_table(mosaics, out).absolute()
+    A MOSAIC may be a folder of them.
+    """
+    from ..core.season.table import draft_table
+    from ..training.labels import pictures_in
+
+    path = draft_table(pictures_in(mosaics), out).absolute()
     console.result(f"Correct the sites and dates in {path}, and then run: colonycount survey", {"table_path": path})

@@ -51,7 +51,7 @@ def main(out: Path) -> None:
         for name in ("setup", "result", "plot", "label", "train", "stations"):
             picture = Image.open(folder / f"{name}.png").convert("RGB")
             # The panel's last line names a temporary folder.
-            picture = picture.crop((1195, 95, 1500, 562)) if name == "train" else picture
+            picture = picture.crop((picture.width - 315, 95, picture.width, 562)) if name == "train" else picture
             picture.quantize(method=Image.Quantize.FASTOCTREE).save(out / f"{name}.png", optimize=True)
 
 

@@ -1,6 +1,5 @@
 """The manual's examples run, and its links lead somewhere."""
 
-import glob
 import re
 import shlex
 import shutil
@@ -55,10 +54,7 @@ def examples(mosaic, simulated, tmp_path_factory):
 def test_the_commands_run(page, examples, simulated, tmp_path):
     folder = shutil.copytree(examples, tmp_path / "work")
     for words in commands(page):
-        arguments = [
-            name for word in words for name in ("*" in word and sorted(glob.glob(word, root_dir=folder))) or [word]
-        ]
-        status, events = run(*arguments, *["--steps", 2] * ("train" in words), cwd=folder)
+        status, events = run(*words, *["--steps", 2] * ("train" in words), cwd=folder)
         assert status == 0, (words, events["error"])
         if words[:2] == ["check", "draw"] and "--preview" not in words:
             for counts in folder.glob("results/mosaics/*_counts.gpkg" if "season" in words[2] else words[2]):
