@@ -127,7 +127,7 @@ def _video_frames(path: Path) -> Iterator[Frame]:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 return
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             # Otherwise the decoder paints over damage with whatever came before.
             stream.codec_context.options = {"err_detect": "explode", "max_pixels": str(2 * MAX_PIXELS)}
             duration = _declared_seconds(container, stream)

@@ -44,7 +44,7 @@ class OverlayWriter:
         """Add the next frame."""
         frame, picture = counted.frame, draw(counted, float(counted.density.sum()))
         if self._last < 0:
-            self._stream.width, self._stream.height = picture.size
+            self._stream.codec_context.width, self._stream.codec_context.height = picture.size
         drawn = av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
         seconds = frame.number / _UNTIMED_FPS if frame.time_s is None else frame.time_s
         self._last = max(round(seconds / _TICK), self._last + 1)

@@ -36,7 +36,7 @@ def write_video(path, frames, times=None, rotation=0, codec="libx264", **options
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(frames):
             if not number:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
             frame.pts, frame.time_base = (
                 (number, Fraction(1, 10)) if times is None else (round(times[number] * 1000), Fraction(1, 1000))
