@@ -1,6 +1,6 @@
 """The last step of a small lesson: making the total on the ground that was learned from equal its labels.
 
-A network that has seen only a few masked areas counts a few per cent off once it sees their surroundings.
+A short run on disturbed crops can end several per cent off, even on the ground that it learned from.
 """
 
 from collections.abc import Sequence
