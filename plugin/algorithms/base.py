@@ -30,6 +30,7 @@ from qgis.PyQt.QtGui import QIcon
 from ..common import icon, tr
 from ..engine.launcher import Outcome
 from .command import Command
+from .inputs import Inputs
 
 Parameters = dict[str, Any]
 
@@ -44,6 +45,13 @@ class Algorithm(QgsProcessingAlgorithm):
     def icon(self) -> QIcon:
         """Return the plugin's icon."""
         return icon()
+
+    def prepareAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        """Read the layers. Faults are left for the run to report, since a task that fails here passes for cancelled."""
+        self.inputs = Inputs(self, parameters, context)
+        return True
 
     def add_advanced(self, parameter: QgsProcessingParameterDefinition) -> None:
         """Add a parameter that most users leave alone."""
@@ -141,17 +149,15 @@ def support_names() -> list[str]:
 
 def add_images(command: Command) -> bool:
     """Pass on the parameters of `add_image_parameters`, and say whether there were any."""
-    layers, folder = command.value("LayerList", "INPUTS"), command.value("File", "PHOTOS")
-    for layer in layers:
-        command.add_mosaic(layer)
+    layers, folder = command.add_rasters("INPUTS"), command.value("File", "PHOTOS")
     command.add_files([Path(folder)] if folder else [])
     return bool(layers or folder)
 
 
 def add_labels(command: Command) -> None:
     """Pass on the parameters of `add_label_parameters`."""
-    file, layers = command.value("File", "LABEL_FILE"), command.value("LayerList", "INPUTS")
-    if not add_images(command) or not (file or command.value("Source", "LABELS")):
+    file, layers = command.value("File", "LABEL_FILE"), command.inputs.rasters["INPUTS"]
+    if not add_images(command) or not (file or "LABELS" in command.inputs.features):
         raise QgsProcessingException(tr("Choose both the images and their labels."))
     if len(layers) == 1:
         command.add_crs(layers[0])

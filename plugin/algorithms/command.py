@@ -3,25 +3,19 @@
 import re
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     NULL,
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsFeature,
-    QgsFeatureRequest,
-    QgsFields,
-    QgsGeometry,
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
-    QgsProcessingFeatureSource,
     QgsProcessingFeedback,
     QgsProcessingUtils,
+    QgsProviderRegistry,
     QgsRasterBlockFeedback,
     QgsRasterFileWriter,
-    QgsRasterLayer,
     QgsRasterPipe,
 )
 from qgis.PyQt.QtCore import Qt
@@ -30,6 +24,10 @@ from ..common import tr
 from ..engine.interpreters import Support
 from ..engine.launcher import Outcome, require_engine, run_command
 from ..geopackage import write_features
+from .inputs import Features, Raster
+
+if TYPE_CHECKING:
+    from .base import Algorithm
 
 # Only the GDAL that ships with QGIS has these vendors' decoders.
 _QGIS_ONLY = (".ecw", ".sid")
@@ -40,7 +38,7 @@ class Command:
 
     def __init__(
         self,
-        algorithm: QgsProcessingAlgorithm,
+        algorithm: "Algorithm",
         parameters: dict[str, Any],
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
@@ -48,12 +46,13 @@ class Command:
     ) -> None:
         self._python = require_engine(support)
         self._algorithm, self._parameters, self._context, self._feedback = algorithm, parameters, context, feedback
+        self.inputs = algorithm.inputs
         self._scratch = tempfile.TemporaryDirectory(dir=QgsProcessingUtils.tempFolder())
         self._arguments: list[str] = []
         self._names: dict[str, str] = {}
 
     def value(self, reader: str, name: str) -> Any:
-        """Return a parameter through `parameterAs<reader>`."""
+        """Return a parameter through `parameterAs<reader>`. Layers are not to be read so, but from `inputs`."""
         return getattr(self._algorithm, f"parameterAs{reader}")(self._parameters, name, self._context)
 
     def path(self, reader: str, name: str) -> Path:
@@ -84,42 +83,33 @@ class Command:
         centimetres = self.value("Double", "PIXEL_SIZE")
         self.add("--pixel-size", centimetres and f"{centimetres:f}cm")
 
-    def add_mosaic(self, layer: QgsRasterLayer | None) -> None:
-        """Add a raster layer's file, converted if only QGIS can read it."""
-        if layer is None or not layer.isValid():
-            raise QgsProcessingException(tr("The mosaic cannot be opened. Choose a raster layer or an image file."))
-        if layer.providerType() != "gdal":
-            raise QgsProcessingException(
-                tr(
-                    "{} is a web map or a computed layer. Counting needs the survey's own colour mosaic, as a file."
-                ).format(layer.name())
-            )
-        path = Path(layer.source())
-        self.add_files([path if path.is_file() and path.suffix.lower() not in _QGIS_ONLY else self._as_geotiff(layer)])
+    def add_rasters(self, name: str) -> list[Raster]:
+        """Add the files of a parameter's raster layers, converted if only QGIS can read them, and return the layers."""
+        for raster in self.inputs.rasters[name]:
+            if not raster.provider:
+                raise QgsProcessingException(tr("The mosaic cannot be opened. Choose a raster layer or an image file."))
+            if raster.provider != "gdal":
+                raise QgsProcessingException(
+                    tr(
+                        "{} is a web map or a computed layer. Counting needs the survey's own colour mosaic, as a file."
+                    ).format(raster.name)
+                )
+            path = Path(raster.source)
+            is_readable = path.is_file() and path.suffix.lower() not in _QGIS_ONLY
+            self.add_files([path if is_readable else self._as_geotiff(raster)])
+        return self.inputs.rasters[name]
 
-    def add_crs(self, layer: QgsRasterLayer) -> None:
+    def add_crs(self, raster: Raster) -> None:
         """Add the layer's CRS, if the user set it inside QGIS."""
-        if layer.crs().isValid() and layer.crs() != layer.dataProvider().crs():
-            self.add("--crs", layer.crs().toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT2_2019))
+        if raster.crs_is_users:
+            self.add("--crs", raster.crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT2_2019))
 
     def add_features(self, option: str, name: str) -> None:
-        """Add a vector parameter as QGIS sees it: with its filter, selection and unsaved edits."""
-        source = self.value("Source", name)
-        if source is None:
-            if self._parameters.get(name):
-                raise QgsProcessingException(self._algorithm.invalidSourceError(self._parameters, name))
-            return
-        ordered = ordered_features(source)
-        self.add(option, self._as_geopackage(source.sourceName() or name, source.fields(), source.sourceCrs(), ordered))
-
-    def add_extent(self, option: str, name: str) -> None:
-        """Add an extent parameter as a polygon."""
-        if self._parameters.get(name):
-            feature = QgsFeature()
-            feature.setGeometry(QgsGeometry.fromRect(self.value("Extent", name)))
-            self.add(
-                option, self._as_geopackage(tr("the extent"), QgsFields(), self.value("ExtentCrs", name), [feature])
-            )
+        """Add a vector or extent parameter, as a GeoPackage."""
+        if name in self.inputs.features:
+            self.add(option, self._as_geopackage(self.inputs.features[name]))
+        elif self._parameters.get(name):
+            raise QgsProcessingException(self._algorithm.invalidSourceError(self._parameters, name))
 
     def run(self, *command: str) -> Outcome:
         """Run the engine."""
@@ -131,43 +121,34 @@ class Command:
         self._names[str(path)] = name
         return path
 
-    def _as_geopackage(
-        self, name: str, fields: QgsFields, crs: QgsCoordinateReferenceSystem, features: list[QgsFeature]
-    ) -> Path:
-        path = self._scratch_file(name, ".gpkg")
+    def _as_geopackage(self, features: Features) -> Path:
+        path, context = self._scratch_file(features.name, ".gpkg"), self._context.transformContext()
         # The user's own `fid` or `geom` must stay ordinary fields, duplicates and all.
         options = ["FID=colonycount_row", "GEOMETRY_NAME=colonycount_shape", "SPATIAL_INDEX=NO"]
         try:
             write_features(
-                path, "features", fields, Qgis.WkbType.Unknown, crs, features, self._context.transformContext(), options
+                path, "features", features.fields, Qgis.WkbType.Unknown, features.crs, features.rows, context, options
             )
         except OSError as error:
-            raise QgsProcessingException(tr("{} cannot be copied for the engine: {}").format(name, error)) from error
+            reason = tr("{} cannot be copied for the engine: {}").format(features.name, error)
+            raise QgsProcessingException(reason) from error
         return path
 
-    def _as_geotiff(self, layer: QgsRasterLayer) -> Path:
-        self._feedback.pushInfo(tr("Converting {} for the engine").format(layer.name()))
-        path, pipe, progress = self._scratch_file(layer.name(), ".tif"), QgsRasterPipe(), QgsRasterBlockFeedback()
+    def _as_geotiff(self, raster: Raster) -> Path:
+        self._feedback.pushInfo(tr("Converting {} for the engine").format(raster.name))
+        path, pipe, progress = self._scratch_file(raster.name, ".tif"), QgsRasterPipe(), QgsRasterBlockFeedback()
         self._feedback.canceled.connect(progress.cancel, Qt.ConnectionType.DirectConnection)
-        pipe.set(layer.dataProvider().clone())
+        provider = QgsProviderRegistry.instance().createProvider(raster.provider, raster.source)
+        pipe.set(provider)
         writer = QgsRasterFileWriter(str(path))
         # QGIS 3.44 renamed this method.
         set_options = getattr(writer, "setCreationOptions", None) or writer.setCreateOptions
         set_options(["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER"])
-        error = writer.writeRaster(
-            pipe, layer.width(), layer.height(), layer.extent(), layer.crs(), self._context.transformContext(), progress
-        )
+        grid = provider.xSize(), provider.ySize(), provider.extent(), raster.crs
+        error = writer.writeRaster(pipe, *grid, self._context.transformContext(), progress)
         if error != Qgis.RasterFileWriterResult.Success or progress.errors():
-            raise QgsProcessingException(tr("{} cannot be converted. Export it as a GeoTIFF.").format(layer.name()))
+            raise QgsProcessingException(tr("{} cannot be converted. Export it as a GeoTIFF.").format(raster.name))
         return path
-
-
-def ordered_features(source: QgsProcessingFeatureSource) -> list[QgsFeature]:
-    """Return a source's features in the order of its table."""
-    # The engine repairs invalid polygons; Processing would stop at them, or drop them.
-    features = source.getFeatures(QgsFeatureRequest(), QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
-    # A selection arrives in no order, and features that are not yet saved count down from -1.
-    return sorted(features, key=lambda feature: (feature.id() < 0, abs(feature.id())))
 
 
 def file_stem(name: str) -> str:

@@ -96,8 +96,7 @@ class SuggestAreas(Algorithm):
     ) -> Parameters:
         """Run the engine."""
         command = Command(self, parameters, context, feedback)
-        mosaic = command.value("RasterLayer", "INPUT")
-        command.add_mosaic(mosaic)
+        (mosaic,) = command.add_rasters("INPUT")
         command.add_crs(mosaic)
         command.add_features("--avoid", "AVOID")
         command.add_model()

@@ -21,7 +21,6 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterNumber,
-    QgsProviderRegistry,
     QgsVectorLayer,
 )
 
@@ -30,7 +29,7 @@ from ..engine.interpreters import Support
 from ..engine.launcher import Outcome
 from ..stations import FIELDS, save_stations
 from .base import Algorithm, Parameters, load_with_style
-from .command import Command, ordered_features
+from .command import Command
 
 
 class CountInVideo(Algorithm):
@@ -89,10 +88,11 @@ class CountInVideo(Algorithm):
     ) -> Parameters:
         """Run the engine."""
         command = Command(self, parameters, context, feedback, Support.VIDEO)
-        source, field = command.value("Source", "STATIONS"), command.value("String", "FIELD")
-        if source is None or source.fields().lookupField(field) < 0:
+        source, field = self.inputs.features.get("STATIONS"), command.value("String", "FIELD")
+        if source is None or source.fields.lookupField(field) < 0:
             raise QgsProcessingException(tr("Choose the stations, and the field that names their videos."))
-        stations, folder = ordered_features(source), _video_folder(command, context)
+        stations = source.rows
+        folder = command.path("File", "VIDEOS") if command.value("File", "VIDEOS") else source.folder
         names = ["" if station[field] == NULL else str(station[field]).strip().strip('"') for station in stations]
         clips = [(folder / name.replace("\\", "/")).resolve() if name else None for name in names]
         if not any(clips):
@@ -106,24 +106,12 @@ class CountInVideo(Algorithm):
         command.add("--out", out)
         outcome = command.run("video", "count")
         rows = [_figures(clip, outcome) for clip in clips]
-        fields = _with_figures(source.fields())
+        fields = _with_figures(source.fields)
         counted = [_counted(station, row, fields) for station, row in zip(stations, rows, strict=True)]
-        path = save_stations(out, fields, source.sourceCrs(), source.wkbType(), counted, context.transformContext())
+        path = save_stations(out, fields, source.crs, source.kind, counted, context.transformContext())
         load_with_style(context, str(path), tr("Counted stations"))
         failed = sum("error" in row for row in rows)
         return {"OUTPUT_FOLDER": str(out), "OUTPUT": str(path), "SUMMARY": outcome.summary_path, "FAILED": failed}
-
-
-def _video_folder(command: Command, context: QgsProcessingContext) -> Path:
-    if command.value("File", "VIDEOS"):
-        return command.path("File", "VIDEOS")
-    layer: QgsVectorLayer | None = command.value("VectorLayer", "STATIONS")
-    parts = {} if layer is None else QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    return (
-        Path(parts["path"]).parent
-        if parts.get("path")
-        else Path(context.project().absolutePath() if context.project() else "")
-    )
 
 
 def _figures(clip: Path | None, outcome: Outcome) -> dict[str, Any]:

@@ -36,8 +36,7 @@ class AbundanceInPolygons(Algorithm):
     ) -> Parameters:
         """Run the engine."""
         command = Command(self, parameters, context, feedback)
-        density = command.value("RasterLayer", "INPUT")
-        command.add_mosaic(density)
+        (density,) = command.add_rasters("INPUT")
         command.add_features("--zones", "ZONES")
         add_counts_file(command)
-        return count_outputs(command.run("zones"), context, tr("Count of {}").format(density.name()))
+        return count_outputs(command.run("zones"), context, tr("Count of {}").format(density.name))

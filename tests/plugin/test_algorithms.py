@@ -21,6 +21,7 @@ from qgis.core import (
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
+    QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
 )
@@ -62,6 +63,24 @@ def test_a_scratch_layer_with_unsaved_edits_and_awkward_fields(mosaic, process, 
     assert outputs["ABUNDANCE"] == approx(expected.abundance)
     assert layer.isModified() and layer.fields().count() == 2
     layer.rollBack()
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".ecw"])
+def test_a_run_needs_nothing_of_the_project_once_it_has_left_the_main_thread(plugin, mosaic, count, tmp_path, suffix):
+    shapes = {"ZONES": box(0, 0, 400, 700), "EXCLUDE": box(0, 0, 904, 100), "EXTENT": box(0, 0, 600, 700)}
+    files = {name: write_vector(tmp_path / f"{name}.gpkg", [shape]) for name, shape in shapes.items()}
+    layers = {name: QgsVectorLayer(str(path), name) for name, path in files.items()}
+    layers["INPUT"] = QgsRasterLayer(str(shutil.copy(mosaic, tmp_path / f"colony{suffix}")), "colony")
+    parameters = {name: QgsProject.instance().addMapLayer(layer).id() for name, layer in layers.items()}
+    parameters |= {"OUTPUT_DENSITY": "TEMPORARY_OUTPUT", "OUTPUT_COUNTS": "TEMPORARY_OUTPUT"}
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("colonycount:count")
+    context, feedback = QgsProcessingContext(), QgsProcessingFeedback()
+    context.setProject(QgsProject.instance())
+    assert algorithm.prepare(parameters, context, feedback)
+    QgsProject.instance().removeAllMapLayers()
+    outputs = algorithm.runPrepared(parameters, context, feedback)
+    expected = count(mosaic, files["ZONES"], exclude=files["EXCLUDE"], within=files["EXTENT"])
+    assert (outputs["ABUNDANCE"], outputs["INSIDE_ZONES"]) == approx((expected.abundance, expected.inside_zones))
 
 
 def test_zones_from_a_database(mosaic, process, tmp_path):
