@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -111,16 +110,14 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Writt
         cautions.append(f"None of the polygons to exclude lies on {mosaic.path.name}, so nothing is excluded.")
     for caution in mosaic.cautions:
         report(Caution(caution))
-    tiles = int(np.prod(mosaic.grid.tile_shape))
+    tiles, block_tiles = int(np.prod(mosaic.grid.tile_shape)), job.block_tiles or _BLOCK_TILES[card.network]
     engine: Runtime | Cluster
     if job.scheduler:
         engine = Cluster(job.scheduler, job.model, job.device, job.points)
-        blocks = engine.count_blocks(reader, job.block_tiles or _BLOCK_TILES[card.network], report)
+        blocks = engine.count_blocks(reader, block_tiles, report)
     else:
         engine = choose_runtime(job.model, job.device, tiles, job.points)
-        # Large blocks waste less on halos, but every worker needs several if all are to finish together.
-        evenly = max(math.isqrt(tiles // (2 * engine.workers)), 2)
-        blocks = count_blocks(reader, engine, card.halo, job.block_tiles or min(_BLOCK_TILES[card.network], evenly))
+        blocks = count_blocks(reader, engine, card.halo, block_tiles)
     candidates, told = [], set[str]()
     report(Progress(f"Counting {mosaic.path.name}", 0))
     with (

@@ -20,6 +20,7 @@ import rasterio.shutil
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
+from rasterio.enums import Resampling
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
@@ -33,6 +34,7 @@ BANDS = ("abundance", "per_m2", "surveyed_m2", "presence")
 _DOMAIN = "COLONYCOUNT"
 _WHOLE = np.uint64(2**64 - 1)
 _PARTIAL = np.dtype([("cell", "<i8"), ("pixels", "<u8")])
+_COG_BLOCK = 256
 CHUNK_CELLS = 8 * TILE_CELLS
 
 
@@ -111,18 +113,40 @@ class DensityWriter:
 def copy_as_cog(source: Path, path: Path) -> None:
     """Compress a finished density raster into a cloud-optimised GeoTIFF."""
     with gdal_settings():
+        _add_overviews(source)
         rasterio.shutil.copy(
             source,
             path,
             driver="COG",
             compress="deflate",
             level=1,
-            blocksize=256,
-            overview_resampling="average",
+            blocksize=_COG_BLOCK,
             sparse_ok=True,
             bigtiff="if_safer",
             copy_src_mdd="yes",
         )
+
+
+def _add_overviews(path: Path) -> None:
+    """Write each overview beside the level before it, where GDAL looks. GDAL would average the empty ground too."""
+    halved = path.with_name(f"{path.name}.ovr")
+    with open_dataset(path) as fine:
+        if max(fine.shape) <= _COG_BLOCK:
+            return
+        size = {"height": -(-fine.height // 2), "width": -(-fine.width // 2)}
+        with rasterio.open(halved, "w", **fine.profile | size, sparse_ok=True, bigtiff="if_safer") as coarse:
+            for chunk in _stored_chunks(fine):
+                part = Window(*(-(-value // 2) for value in chunk.flatten()))
+                means = fine.read(window=chunk, out_shape=(part.height, part.width), resampling=Resampling.average)
+                coarse.write(means, window=part)
+    _add_overviews(halved)
+
+
+def _stored_chunks(dataset: DatasetReader) -> Iterator[Window]:
+    for top, left in product(range(0, dataset.height, CHUNK_CELLS), range(0, dataset.width, CHUNK_CELLS)):
+        window = Window(left, top, CHUNK_CELLS, CHUNK_CELLS).crop(*dataset.shape)
+        if is_stored(dataset, window):
+            yield window
 
 
 @dataclass(frozen=True)
@@ -165,11 +189,7 @@ class DensityRaster:
 
     def chunks(self) -> Iterator[Window]:
         """Yield windows of cells, made of whole tiles, that cover everything surveyed."""
-        rows, columns = self.grid.cell_shape
-        for top, left in product(range(0, rows, CHUNK_CELLS), range(0, columns, CHUNK_CELLS)):
-            window = Window(left, top, min(CHUNK_CELLS, columns - left), min(CHUNK_CELLS, rows - top))
-            if is_stored(self._dataset, window):
-                yield window
+        return _stored_chunks(self._dataset)
 
     def read(self, window: Window) -> Cells:
         """Read a window of cells, which may overhang the raster."""

@@ -87,6 +87,18 @@ def grow(window: Window, margin: int) -> Window:
     )
 
 
+def cell_bits(mask: NDArray) -> NDArray[np.uint64]:
+    """Pack a mask of pixels into one word a cell."""
+    row_bits = np.packbits(mask, axis=1).reshape(-1, CELL, mask.shape[1] // CELL)
+    return np.ascontiguousarray(row_bits.transpose(0, 2, 1)).view("<u8")[..., 0]
+
+
+def square_sums(values: NDArray, side: int) -> NDArray:
+    """Add an array up in squares. The last ones may overhang it."""
+    padded = np.pad(values, [(0, -length % side) for length in values.shape])
+    return padded.reshape(len(padded) // side, side, -1, side).sum(axis=(1, 3))
+
+
 def outline(window: Window) -> shapely.Polygon:
     """Return the window as a box in pixel coordinates."""
     (top, bottom), (left, right) = window.toranges()

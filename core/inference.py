@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from .grid import CELL, STRIDE, TILE, grow
+from .grid import CELL, STRIDE, TILE, cell_bits, grow
+from .mosaic import Mosaic
 from .points import Candidates, find_candidates
 from .reader import Reader
 from .runtimes import Runtime
@@ -18,6 +19,7 @@ from .workers import in_order
 Pixels = NDArray[np.uint8]
 _STRIP_BYTES = 150 * 2**20
 _LARGE_TILES = 200
+_FEWEST_TILES = 4
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,6 @@ class Block:
     shares: NDArray[np.float32]
     surveyed: NDArray[np.uint64]
     candidates: Candidates | None
-
-
-def cell_bits(mask: NDArray) -> NDArray[np.uint64]:
-    """Pack a mask of pixels into one word a cell."""
-    row_bits = np.packbits(mask, axis=1).reshape(-1, CELL, mask.shape[1] // CELL)
-    return np.ascontiguousarray(row_bits.transpose(0, 2, 1)).view("<u8")[..., 0]
 
 
 def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runtime) -> Block | None:
@@ -70,6 +66,25 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     return Block(owned, abundance, cells[1], cells[2:], surveyed, candidates)
 
 
+def block_shape(mosaic: Mosaic, halo: int, block_tiles: int, workers: int) -> tuple[int, int]:
+    """Return the rows and columns of tiles, no larger than a square of `block_tiles`, that will be done soonest.
+
+    Large blocks waste less on halos, but a worker that is left without one waits for the others.
+    """
+    grid, most_rows = mosaic.grid, block_tiles**2
+    if mosaic.striped:
+        most_rows = int(np.clip(_STRIP_BYTES // (4 * grid.width * TILE) - 1, 1, block_tiles))
+    down, across = grid.tile_shape
+    rows, columns = np.indices((min(down, most_rows), min(across, block_tiles**2))).reshape(2, -1) + 1
+    pixels = (rows * TILE + 2 * halo) * (columns * TILE + 2 * halo)
+    turns = np.ceil(np.ceil(down / rows) * np.ceil(across / columns) / workers)
+    # In a batch no worker waits, so small mosaics are not cut smaller than this.
+    fewest = min(_FEWEST_TILES, block_tiles**2, (rows * columns).max())
+    allowed = (pixels <= (block_tiles * TILE + 2 * halo) ** 2) & (rows * columns >= fewest)
+    best = np.lexsort((turns * pixels, ~allowed))[0]
+    return int(rows[best]), int(columns[best])
+
+
 def count_blocks(
     reader: Reader, runtime: Runtime, halo: int, block_tiles: int
 ) -> Generator[tuple[float, Block | None], None, None]:
@@ -77,11 +92,8 @@ def count_blocks(
 
     Every worker reads and counts a block of its own, so decoding overlaps the network.
     """
-    grid, rows, columns = reader.mosaic.grid, block_tiles, block_tiles
-    if reader.mosaic.striped:
-        rows = int(np.clip(_STRIP_BYTES // (4 * grid.width * TILE) - 1, 1, block_tiles))
-        columns = block_tiles**2 // rows
-    windows = list(grid.blocks(rows, columns))
+    grid = reader.mosaic.grid
+    windows = list(grid.blocks(*block_shape(reader.mosaic, halo, block_tiles, runtime.workers)))
     strips = _Strips(reader, halo) if reader.mosaic.striped else None
     tasks = (
         (strips.fetch(window) if strips else partial(reader.read, grow(window, halo)), window) for window in windows

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from .grid import CELL, TILE
+from .grid import CELL, TILE, cell_bits
 
 _STEP = 2
 
@@ -49,7 +49,7 @@ def find_candidates(centres: NDArray, halo: int, window: Window, abundance: NDAr
     shift /= around.sum(axis=(1, 2))[:, None]
     # The shift stays within the peak's own pixels, and so within its tile and block.
     xy = (np.column_stack([columns, rows]) + 0.5 + shift.clip(-0.49, 0.49)) * _STEP
-    spare_xy, spare_score = _spares(xy, abundance, mask)
+    spare_xy, spare_score = _spares(xy, abundance, cell_bits(mask))
     xy = np.concatenate([xy, spare_xy]) + (window.col_off, window.row_off)
     score = np.concatenate([around[:, 1, 1], spare_score])
     # There is one spare for each occupied cell, so the spares carry the tile's animals.
@@ -62,7 +62,7 @@ def find_candidates(centres: NDArray, halo: int, window: Window, abundance: NDAr
     return Candidates(xy[order][due > 0], score[order][due > 0].clip(0), due[due > 0].clip(0, 1))
 
 
-def _spares(peaks: NDArray, abundance: NDArray, mask: NDArray) -> tuple[NDArray, NDArray]:
+def _spares(peaks: NDArray, abundance: NDArray, surveyed: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
     """Return a place in each occupied cell, for crowds in which the density sees more animals than there are peaks.
 
     Their scores are below every peak's, and highest where the peaks explain least of the cell's density.
@@ -70,9 +70,11 @@ def _spares(peaks: NDArray, abundance: NDArray, mask: NDArray) -> tuple[NDArray,
     unexplained = abundance.copy()
     np.subtract.at(unexplained, tuple((peaks[:, ::-1] // CELL).astype(int).T), 1)
     rows, columns = np.nonzero(abundance)
-    cells = mask.reshape(len(abundance), CELL, -1, CELL)[rows, :, columns].reshape(len(rows), CELL * CELL)
+    # Nearly all cells are wholly surveyed, so there are few patterns.
+    patterns, which = np.unique(surveyed[rows, columns], return_inverse=True)
+    cells = np.unpackbits(patterns.view(np.uint8)).reshape(-1, CELL * CELL)
     # The middle of the cell's surveyed pixels, in reading order.
-    pixel = (np.cumsum(cells > 0, axis=1) >= 0.57 * np.count_nonzero(cells, axis=1)[:, None]).argmax(axis=1)
+    pixel = (cells.cumsum(axis=1) >= 0.57 * cells.sum(axis=1)[:, None]).argmax(axis=1)[which]
     xy = np.column_stack([columns * CELL + pixel % CELL, rows * CELL + pixel // CELL]) + 0.5
     return xy, -np.exp(-unexplained[rows, columns])
 

@@ -124,8 +124,8 @@ class Reader:
 
 def _mask_black_collar(pixels: NDArray[np.uint8]) -> None:
     """Mask pure black where it fills a cell, and in the cells around. A bird's black back is smaller."""
-    probe = pixels[:, ::CELL, ::CELL]
-    if not (probe[:3] == 0).all(axis=0).any():
+    corners = pixels[:3, ::CELL, ::CELL] | pixels[:3, CELL - 1 :: CELL, CELL - 1 :: CELL]
+    if corners.any(axis=0).all():
         return
     black = (pixels[0] | pixels[1] | pixels[2]) == 0
     # A cell's row of eight booleans is one 64-bit word.

@@ -17,6 +17,8 @@ from .bands import SURVEYED
 _LOBES = 3
 _ONE = 4096
 _AT_ONCE = 16
+# So few at a time stay in the CPU's cache.
+_STRIPS = 4
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -54,12 +56,16 @@ def resample(
     across = _filters(columns, scale[0], corner[1], pixels.shape[2])
     scaled = np.full((4, len(rows), len(columns)), SURVEYED, np.uint8)
     down = _filters(rows, scale[1], corner[0], pixels.shape[1])
-    # A few strips at a time stay in the CPU's cache.
-    for start in range(0, len(down), 4):
-        strip = np.concatenate(
-            [weights @ stored[:, part].astype(np.float32) for part, weights in down[start : start + 4]], axis=1
-        )
-        lines = np.rint(strip, out=strip).reshape(-1, strip.shape[2])
+    for start in range(0, len(down), _STRIPS):
+        made = slice(start * _AT_ONCE, (start + _STRIPS) * _AT_ONCE)
+        if scale[1] == 1:
+            # A mosaic in degrees at the model's pixel size is too fine across only.
+            strip = stored[:, rows.start - corner[0] : rows.stop - corner[0]][:, made].astype(np.float32)
+        else:
+            parts = [weights @ stored[:, part].astype(np.float32) for part, weights in down[start : start + _STRIPS]]
+            strip = np.concatenate(parts, axis=1)
+            np.rint(strip, out=strip)
+        lines = strip.reshape(-1, strip.shape[2])
         flat = np.empty((len(lines), len(columns)), np.float32)
         for index, (part, weights) in enumerate(across):
             np.matmul(lines[:, part], weights.T, out=flat[:, index * _AT_ONCE :][:, : len(weights)])
@@ -68,9 +74,7 @@ def resample(
             surveyed = values[3] > SURVEYED / 2
             values[:3] *= surveyed * (SURVEYED / np.maximum(np.rint(values[3]), 1))
             values[3] = surveyed * SURVEYED
-        scaled[: len(stored), start * _AT_ONCE :][:, : values.shape[1]] = np.rint(values, out=values).clip(
-            0, 255, out=values
-        )
+        scaled[: len(stored), made] = np.rint(values, out=values).clip(0, 255, out=values)
     return scaled
 
 

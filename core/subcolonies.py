@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .density import CHUNK_CELLS, DensityRaster
 from .grid import CELL, grow, outlines
-from .sums import sum_under
+from .sums import sum_whole_cells
 from .vectors import Field, Layer
 from .zones import areas_on_grid, figures, layer_on_grid
 
@@ -24,7 +24,7 @@ def find_subcolonies(raster: DensityRaster) -> Layer:
     with ThreadPoolExecutor(1) as pool:
         joining = pool.submit(_join, pieces[cut])
         # Summing the pieces keeps the time linear, however far one group stretches.
-        piece_sums, joined = sum_under(raster, pieces), joining.result()
+        piece_sums, joined = sum_whole_cells(raster, pieces), joining.result()
     # The last cells overhang the mosaic.
     patches = shapely.transform(
         np.concatenate([joined, pieces[~cut]]), lambda xy: np.minimum(xy, (grid.width, grid.height))

@@ -51,8 +51,7 @@ def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
     tree = shapely.STRtree(polygons)
     for chunk in raster.chunks():
         corner = np.array([chunk.col_off, chunk.row_off]) * CELL
-        # Shrinking leaves out what only touches the chunk.
-        chosen = tree.query(shapely.box(*corner + 1e-6, *corner + np.array([chunk.width, chunk.height]) * CELL - 1e-6))
+        chosen = tree.query(_inside_of(chunk))
         if not len(chosen):
             continue
         values = _read_with_edge(raster, chunk)
@@ -66,8 +65,37 @@ def sum_under(raster: DensityRaster, polygons: NDArray) -> Sums:
             here = tiles == tile
             cells = np.column_stack([columns[here], rows[here]])
             _add_partial(totals, tree, corner + cells * CELL, partial_values[:, here], masks[here], raster)
+    return _named(totals, raster)
+
+
+def sum_whole_cells(raster: DensityRaster, polygons: NDArray) -> Sums:
+    """Do as `sum_under`, many times as fast, for polygons whose edges run between cells or along the mosaic's edge."""
+    totals = np.zeros((len(polygons), 4 + len(raster.class_fields)))
+    tree = shapely.STRtree(polygons)
+    for chunk in raster.chunks():
+        chosen = tree.query(_inside_of(chunk))
+        if not len(chosen):
+            continue
+        _, xy, (rings, owners) = shapely.to_ragged_array(shapely.orient_polygons(polygons[chosen]))
+        columns, rows = (np.ceil(xy / CELL) - (chunk.col_off, chunk.row_off)).clip(0, (chunk.width, chunk.height)).T
+        # By Green's theorem, a polygon's sum is what a summed-area table gains along its edges that run down or up.
+        table = np.pad(_read_with_edge(raster, chunk).cumsum(axis=1).cumsum(axis=2), ((0, 0), (1, 0), (1, 0)))
+        gains = np.diff(table[:, rows.astype(int), columns.astype(int)], append=0) * (np.diff(columns, append=0) == 0)
+        gains[:, rings[1:] - 1] = 0
+        # Rounding drops what cancellation leaves on empty ground.
+        totals[chosen] += np.add.reduceat(gains, rings[owners[:-1]], axis=1).T.round(8)
+    return _named(totals, raster)
+
+
+def _named(totals: NDArray, raster: DensityRaster) -> Sums:
     abundance, surveyed_m2, at_edge, presence, *classes = totals.T
     return Sums(abundance, surveyed_m2, at_edge, presence, dict(zip(raster.class_fields, classes, strict=True)))
+
+
+def _inside_of(chunk: Window) -> shapely.Polygon:
+    """Return a window of cells in pixel coordinates, shrunk to leave out what only touches it."""
+    corners = np.array(chunk.toranges())[::-1].T * CELL
+    return shapely.box(*corners[0] + 1e-6, *corners[1] - 1e-6)
 
 
 def _read_with_edge(raster: DensityRaster, chunk: Window) -> NDArray:

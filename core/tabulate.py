@@ -16,7 +16,7 @@ from .points import Candidates, choose_points
 from .results import Result, link_to, read_result
 from .subcolonies import find_subcolonies
 from .vectors import Field, Layer
-from .zones import MINIMUM_FROM, Totals, count_tiles, count_zones, layer_on_grid, name_field
+from .zones import MINIMUM_FROM, Totals, count_tiles, count_zones, name_field
 
 IS_A_MINIMUM = "is a minimum: animals run up to a hole or the edge of the surveyed ground"
 
@@ -42,7 +42,8 @@ def tabulate(raster: DensityRaster, zones: Layer | None, candidates: list[Candid
     if candidates is not None:
         points = choose_points(candidates, totals.abundance)
         fields = {"score": Field.of(points.score)} | _classes_at(raster, points.xy)
-        write_layer(path, layer_on_grid("animals", raster.grid, shapely.points(points.xy), fields))
+        places = shapely.points(*raster.grid.transform @ tuple(points.xy.T))
+        write_layer(path, Layer("animals", places, raster.grid.crs, fields))
     record = {
         "abundance": totals.abundance,
         "classes": dict(zip(raster.provenance["model_classes"], totals.classes.values(), strict=False)),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .density import DensityRaster
 from .grid import Grid
-from .sums import Sums, sum_under
+from .sums import Sums, sum_under, sum_whole_cells
 from .vectors import Field, Layer
 
 # Half an animal beside unsurveyed ground is more likely one than none.
@@ -73,7 +73,7 @@ def count_tiles(raster: DensityRaster) -> tuple[Layer, Totals]:
     """Return the `tiles` layer, row by row, and the totals of the mosaic."""
     grid = raster.grid
     boxes = grid.tile_boxes()
-    sums = sum_under(raster, boxes)
+    sums = sum_whole_cells(raster, boxes)
     rows, columns = np.indices(grid.tile_shape).reshape(2, -1)
     fields = {"tile_row": Field.of(rows), "tile_column": Field.of(columns)} | figures(sums, areas_on_grid(grid, boxes))
     classes = {name: float(values.sum()) for name, values in sums.classes.items()}

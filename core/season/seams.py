@@ -11,8 +11,8 @@ from rasterio.windows import Window
 
 from ..density import DensityRaster, DensityWriter, open_density
 from ..events import Caution, Report
-from ..grid import CELL
-from ..inference import Block, cell_bits
+from ..grid import CELL, cell_bits
+from ..inference import Block
 from ..publishing import Written, publish_count
 from ..reader import inside
 from ..results import find_result, read_result

@@ -1,22 +1,26 @@
 """Each cell has one owner, and mass is conserved."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from colonycount.core.grid import outlines
+from colonycount.core.density import open_density
+from colonycount.core.grid import TILE, Grid, outlines
+from colonycount.core.inference import block_shape
 from colonycount.core.layers import Unit
 from colonycount.core.model import HALOS, load_model
 from colonycount.core.networks import BACKBONES, DensityNetwork
 from colonycount.core.runtimes import OnnxRuntime
 from colonycount.core.simulate import simulate
-from colonycount.core.sums import _extract
+from colonycount.core.sums import _extract, sum_under, sum_whole_cells
 from support.files import on_map, read_band, read_table, resized, with_alpha, write_raster, write_vector
 
 RGBA = ("red", "green", "blue", "alpha")
@@ -121,3 +125,51 @@ def test_rings_that_run_along_any_edge_are_summed_exactly(seed, step):
     patches = outlines(flags, 0, 0, step)
     sums = _extract(values, np.array([3, 3]) * step, step, patches)
     assert sums.sum() == approx((values * flags[3:11, 3:11]).sum())
+
+
+@pytest.fixture(scope="module")
+def scattered(wide, count, tmp_path_factory):
+    """The density of two holed colonies, one across a corner of four chunks, with a chunk of nothing beside them."""
+    pixels = np.zeros((4, 4603, 8301), np.uint8)
+    pixels[:, 2900:4300, 2900:4300], pixels[:, -1400:, -1400:] = holed(wide, 1), holed(wide, 2)
+    return count(write_raster(tmp_path_factory.mktemp("scattered") / "m.tif", pixels, colorinterp=RGBA)).density_path
+
+
+@given(seed=st.integers(0, 999), step=st.sampled_from([152, 448]), share=st.floats(0.3, 0.9))
+def test_whole_cells_add_up_as_any_polygon_does(scattered, seed, step, share):
+    with open_density(scattered) as raster:
+        flags = np.random.default_rng(seed).random((4603 // step + 1, 8301 // step + 1)) < share
+        patches = shapely.transform(outlines(flags, 0, 0, step), lambda xy: np.minimum(xy, (8301, 4603)))
+        quick, exact = (add(raster, patches) for add in (sum_whole_cells, sum_under))
+    assert exact.abundance.sum() > 100 and np.array_equal(quick.abundance == 0, exact.abundance == 0)
+    for name in ("abundance", "surveyed_m2", "at_edge", "presence"):
+        assert getattr(quick, name) == approx(getattr(exact, name), abs=1e-6)
+
+
+def test_each_overview_is_the_mean_of_the_surveyed_cells_under_it(scattered):
+    with rasterio.open(scattered) as dataset:
+        assert dataset.overviews(2) == [2, 4, 8]
+        finer = dataset.read(2)
+    for level in range(3):
+        with rasterio.open(scattered, overview_level=level) as dataset:
+            coarser = dataset.read(2)
+        # The last chunk has an odd number of cells at some levels, so its squares are not these.
+        squares = np.ma.masked_invalid(finer[:, : 896 >> level]).reshape(-1, 2, 448 >> level, 2)
+        assert np.allclose(coarser[:, : 448 >> level], squares.mean(axis=(1, 3)).filled(np.nan), equal_nan=True)
+        assert np.nanmean(coarser[:, -20:]) == approx(np.nanmean(finer[:, -40:]), rel=0.1)
+        finer = coarser
+
+
+@pytest.mark.parametrize(
+    ("down", "across", "striped", "expected"),
+    [
+        (1, 1, False, (1, 1)),
+        (2, 2, False, (2, 2)),
+        (7, 7, False, (4, 7)),
+        (24, 24, False, (6, 6)),
+        (50, 112, True, (1, 28)),
+    ],
+)
+def test_blocks_are_as_large_as_memory_allows_and_leave_no_worker_idle(down, across, striped, expected):
+    mosaic = SimpleNamespace(grid=Grid(across * TILE, down * TILE, None, None, 1), striped=striped)
+    assert block_shape(mosaic, 96, 6, 2) == expected

@@ -275,11 +275,13 @@ def timings():
     from qgis import processing
 
     yield from open_colony()
+    # As at QGIS's start, no map is being drawn.
+    yield from shot("before")
     qgis.utils.unloadPlugin("colonycount")
     start = time.perf_counter()
     assert qgis.utils.loadPlugin("colonycount") and qgis.utils.startPlugin("colonycount")
     facts["load"] = time.perf_counter() - start
-    yield from shot("before")
+    yield from pause(0.6)
     start = time.perf_counter()
     yield from finished(click_toolbar())
     facts["button"] = time.perf_counter() - start
