@@ -38,11 +38,12 @@ def command(
     """
     from ..core.counting import Job
     from ..core.model import load_model
+    from ..core.mosaic import pictures_in
     from ..core.outputs import publish, staging
     from ..core.pictures import scatter
     from ..core.summary import write_csv
     from ..training.evaluation import chosen_areas, evaluate
-    from ..training.labels import NOMINAL_PIXEL_M, LabelFiles, pictures_in, place_labels
+    from ..training.labels import NOMINAL_PIXEL_M, LabelFiles, place_labels
     from ..training.metrics import by_level, interval, measure
 
     files, loaded = options.gather(LabelFiles, settings), load_model(model)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ SAME_SIZE = 0.05
 COARSEST = 2.5
 FINEST = 1 / 200
 MAX_SIDE = 500_000
+_PICTURES = (".tif", ".tiff", ".jpg", ".jpeg", ".png")
 _LEAST_SQUARENESS = math.cos(math.radians(15))
 # An overview nearer than this to the model's size would pass on its own blur or aliasing.
 _OVERVIEW_HEADROOM = 1.4
@@ -64,6 +65,17 @@ class Mosaic:
     scale: tuple[float, float]
     grid: Grid
     cautions: tuple[str, ...]
+
+
+def pictures_in(paths: Sequence[Path]) -> list[Path]:
+    """Return the files, each once, with every folder replaced by its pictures."""
+    pictures = []
+    for path in paths:
+        inside = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in _PICTURES]
+        if path.is_dir() and not inside:
+            raise MosaicError(f"{path} holds no TIFF, JPEG or PNG pictures. Choose another folder.")
+        pictures += inside or [path]
+    return list({path.resolve(): path for path in pictures}.values())
 
 
 def gdal_settings() -> rasterio.Env:

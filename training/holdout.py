@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from ..core.grid import TILE
 from ..core.vectors import polygons_of
 from .labels import Labelled, count_points
+from .scenes import SURROUNDINGS
 
 _HELD_OUT_EVERY = 7
 _SMALLEST_PIECE = 28
-_SURROUNDINGS = 64
 # Surroundings can take several times the memory of the areas themselves.
 _TILES_WITH_SURROUNDINGS = 200
 
@@ -60,7 +60,7 @@ def shown_ground(labelled: Labelled, division: Division) -> shapely.Geometry:
     if labelled.areas is None or division.taught.area > _TILES_WITH_SURROUNDINGS * TILE**2:
         return division.taught
     unseen = shapely.union_all([*division.held_out, *labelled.areas[labelled.splits != "train"]])
-    return division.taught.buffer(_SURROUNDINGS, join_style="mitre").difference(unseen).union(division.taught)
+    return division.taught.buffer(SURROUNDINGS, join_style="mitre").difference(unseen).union(division.taught)
 
 
 def taught_pieces(division: Division) -> NDArray:

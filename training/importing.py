@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from ..core import ground
 from ..core.errors import VectorError
 from ..core.events import Caution, Report
-from ..core.mosaic import Shrink, open_mosaic
+from ..core.mosaic import Shrink, open_mosaic, pictures_in
 from ..core.vectors import Field, Layer
 from .formats import read_marks
 from .formats.marks import Marks
-from .labels import NOMINAL_PIXEL_M, pictures_in
+from .labels import NOMINAL_PIXEL_M
 from .placing import place
 
 

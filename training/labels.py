@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ..core.errors import MosaicError, VectorError
+from ..core.errors import VectorError
 from ..core.events import Caution, Report, ignore
 from ..core.model import MAX_CLASSES
 from ..core.mosaic import Mosaic
@@ -21,7 +21,6 @@ from .placing import Placed, place
 
 # Stands in where photographs have no stated scale, and no area is reported.
 NOMINAL_PIXEL_M = 0.02
-_PICTURES = (".tif", ".tiff", ".jpg", ".jpeg", ".png")
 # Nobody labels only a part of a tile from a training set, but many label only a part of a large photograph.
 _LARGEST_TILE = 2048
 _NO = ("", "0", "0.0", "false", "no", "n")
@@ -83,17 +82,6 @@ class Labelled:
 def stretch(source: Mosaic, target: Mosaic) -> NDArray:
     """Return what x and y are multiplied by from one grid to another over the same file."""
     return np.array([target.grid.width / source.grid.width, target.grid.height / source.grid.height])
-
-
-def pictures_in(paths: Sequence[Path]) -> list[Path]:
-    """Return the files, each once, with every folder replaced by its pictures."""
-    pictures = []
-    for path in paths:
-        inside = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in _PICTURES]
-        if path.is_dir() and not inside:
-            raise MosaicError(f"{path} holds no TIFF, JPEG or PNG pictures. Choose another folder.")
-        pictures += inside or [path]
-    return list({path.resolve(): path for path in pictures}.values())
 
 
 def place_labels(mosaics: Sequence[Mosaic], files: LabelFiles, report: Report = ignore) -> list[Labelled]:

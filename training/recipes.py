@@ -1,9 +1,7 @@
 """How each network is trained."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
-
-_FEWEST_STEPS = 1200
 
 
 @dataclass(frozen=True)
@@ -16,12 +14,25 @@ class Schedule:
         weight_decay: Coupled for `adam`, decoupled for `muon`.
         keep: `best` keeps the lowest held-out MAE + RMSE. `average` keeps a running mean of the weights, and the
             latest unless an earlier one was clearly better.
+        batch: Examples a step.
+        epochs: Passes over the examples after which training ends, if time has not ended it.
+        fewest_steps: However few the examples, those passes take this many steps.
+        minutes: How long to train when the user names neither minutes nor steps.
     """
 
     optimiser: Literal["adam", "muon"]
     learning_rate: float
     weight_decay: float
     keep: Literal["best", "average"]
+    _: KW_ONLY
+    batch: int
+    epochs: int | None = None
+    fewest_steps: int = 1
+    minutes: float | None = 5
+
+    def steps(self, examples: int) -> int | None:
+        """Return the most steps to take on so many tiles or frames."""
+        return self.epochs and max(self.epochs * examples // self.batch, self.fewest_steps)
 
 
 @dataclass(frozen=True)
@@ -30,33 +41,25 @@ class Recipe(Schedule):
 
     Attributes:
         crop: Side of a training crop in pixels.
-        batch: Crops a step.
         masked_ssim: Whether the structural loss looks only near animals, as the paper's does.
         segmentation_weight: Weight of the cross-entropy, beside the structural loss's 1.
         count_weight: Weight of the error in counts over squares and whole crops.
         centre_weight: Weight of the loss on animals' centres.
         augment: Whether crops are turned, scaled, recoloured and masked, or only mirrored.
         empty_share: Share of crops taken from pictures with no animals, where there are any.
-        epochs: Passes over the tiles after which training ends, one crop a tile.
         sigma: Width in pixels of each animal's Gaussian.
         zoom: The logarithm of the most by which a crop of labelled ground is enlarged or shrunk.
     """
 
     crop: int
-    batch: int
     masked_ssim: bool
     segmentation_weight: float
     count_weight: float
     centre_weight: float
     augment: bool
     empty_share: float
-    epochs: int | None = None
     sigma: float = 4.0
     zoom: float = 0.36
-
-    def steps(self, tiles: int) -> int | None:
-        """Return the steps after which training on so many tiles ends, if time has not ended it."""
-        return self.epochs and max(self.epochs * tiles // self.batch, _FEWEST_STEPS)
 
 
 RECIPES = {
@@ -74,6 +77,7 @@ RECIPES = {
         empty_share=0,
         keep="best",
         epochs=600,
+        minutes=None,
     ),
     "compact": Recipe(
         crop=160,
@@ -102,4 +106,5 @@ TUNING = replace(
     centre_weight=40,
     # Kept longer on a few areas, it forgets what bare ground looks like.
     epochs=3000,
+    fewest_steps=1200,
 )

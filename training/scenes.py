@@ -13,13 +13,13 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from ..core.grid import CELL, STRIDE, TILE, grow
+from ..core.grid import CELL, STRIDE, TILE, grow, square_sums
 from ..core.mosaic import Mosaic
 from ..core.reader import Limits, Reader, inside
 
 Tiles = dict[tuple[int, int], NDArray[np.uint8]]
 # The network can tell its own padding from masked ground, and in a count it sees only the latter.
-_MARGIN = 64
+SURROUNDINGS = 64
 
 
 @dataclass(frozen=True)
@@ -100,23 +100,20 @@ def load_pieces(mosaic: Mosaic, points: NDArray, polygons: NDArray, alone: bool)
     An outline that hugs its animals would lose the mass that spreads past it, so with `alone` the rest is masked.
     """
     pieces = []
-    for polygon in polygons:
-        window = window_around(polygon)
-        with closing(Reader(mosaic, Limits(within=polygon if alone else None))) as reader:
+    with closing(Reader(mosaic)) as reader:
+        for polygon in polygons:
+            window, reader.limits = window_around(polygon), Limits(within=polygon if alone else None)
             pixels = reader.read(window)
-        pixels = np.zeros((4, window.height, window.width), np.uint8) if pixels is None else pixels
-        surveyed = pixels[3] > 0
-        share = _in_cells(surveyed & inside(polygon, window, False)) / np.maximum(_in_cells(surveyed), 1)
-        own = shapely.contains_xy(polygon, points[:, :2] + 1e-3)
-        pieces.append(Piece(pixels, share, points[own, 2].astype(int)))
+            pixels = np.zeros((4, window.height, window.width), np.uint8) if pixels is None else pixels
+            surveyed = pixels[3] > 0
+            within = square_sums(surveyed & inside(polygon, window, False), CELL)
+            share = np.divide(within, np.maximum(square_sums(surveyed, CELL), 1), dtype=np.float32)
+            own = shapely.contains_xy(polygon, points[:, :2] + 1e-3)
+            pieces.append(Piece(pixels, share, points[own, 2].astype(int)))
     return pieces
 
 
 def window_around(polygon: shapely.Geometry) -> Window:
     """Return the window in which a piece is counted."""
     left, top, right, bottom = (int(value // STRIDE) * STRIDE for value in np.add(polygon.bounds, (0, 0, 15, 15)))
-    return grow(Window(left, top, right - left, bottom - top), _MARGIN)
-
-
-def _in_cells(flags: NDArray[np.bool_]) -> NDArray[np.float32]:
-    return flags.reshape(len(flags) // CELL, CELL, -1, CELL).sum(axis=(1, 3), dtype=np.float32)
+    return grow(Window(left, top, right - left, bottom - top), SURROUNDINGS)

@@ -20,7 +20,6 @@ from ..core.runtimes import Device, choose_gpu
 from .loop import Budget, Course, OtherRunError, Run
 from .recipes import Schedule
 
-DEFAULT_MINUTES = 5
 _FINISHING_SECONDS = 6
 
 
@@ -78,9 +77,9 @@ class Sitting:
                 Path(lock.lock_file).unlink(missing_ok=True)
 
     def run(
-        self, network: Network, schedule: Schedule, course: Course, identity: str, report: Report, steps: int | None
+        self, network: Network, schedule: Schedule, course: Course, identity: str, report: Report, examples: int
     ) -> Run[Network]:
-        """Train, or go on with an unfinished run of the same `identity`. `steps` is the most that the recipe wants."""
+        """Train, or go on with an unfinished run of the same `identity`, on so many tiles or frames."""
         device = torch_device(choose_gpu(self.device, True) or "cpu")
         try:
             run = Run(network, schedule, device, self.checkpoint, identity)
@@ -94,9 +93,9 @@ class Sitting:
             return run
         if run.step:
             report(Caution(f"Resuming from step {run.step} of {self.checkpoint}."))
-        minutes = self.minutes or (None if self.steps or network.name == "paper" else DEFAULT_MINUTES)
+        minutes = self.minutes or (None if self.steps else schedule.minutes)
         deadline = minutes and self.began + minutes * 60 * (1 - run.fraction) - _FINISHING_SECONDS
-        run.train(course, Budget(self.steps or steps, deadline), report)
+        run.train(course, Budget(self.steps or schedule.steps(examples), deadline), report)
         return run
 
     def history(self, run: Run, parent: Model | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ..core.counting import Job, write_density
 from ..core.density import open_density
 from ..core.errors import MosaicError
 from ..core.events import Report
-from ..core.grid import CELL, TILE
+from ..core.grid import CELL, TILE, square_sums
 from ..core.reader import Reader
 from ..core.vectors import Layer
 from ..core.zones import layer_on_grid
@@ -30,9 +30,9 @@ def suggest_areas(path: Path, job: Job, number: int, avoid: Layer | None, report
         with open_density(Path(folder) / "density.tif") as raster:
             for chunk in raster.chunks():
                 cells = raster.read(chunk)
-                rows, columns = np.nonzero(_in_squares(cells.surveyed_m2 > 0) > 0.8 * _CELLS**2)
+                rows, columns = np.nonzero(square_sums(cells.surveyed_m2 > 0, _CELLS) > 0.8 * _CELLS**2)
                 corners = np.column_stack([columns, rows]) * _SIDE + np.array([chunk.col_off, chunk.row_off]) * CELL
-                found.append(np.column_stack([corners, _in_squares(cells.abundance)[rows, columns]]))
+                found.append(np.column_stack([corners, square_sums(cells.abundance, _CELLS)[rows, columns]]))
     table = np.concatenate(found)
     squares = shapely.intersection(shapely.box(*table.T[:2], *table.T[:2] + _SIDE), mosaic.grid.outline)
     taken = shapely.union_all(avoid.on_grid(mosaic.grid)).buffer(-1) if avoid else shapely.Polygon()
@@ -59,8 +59,3 @@ def spread(places: NDArray, weights: NDArray, number: int) -> NDArray:
             parts += [(members[:cut], wanted // 2), (members[cut:], wanted - wanted // 2)]
     # Whoever stops halfway has still been all over the mosaic.
     return np.random.default_rng(0).permutation(chosen)
-
-
-def _in_squares(cells: NDArray) -> NDArray:
-    padded = np.pad(cells, [(0, -side % _CELLS) for side in cells.shape])
-    return padded.reshape(len(padded) // _CELLS, _CELLS, -1, _CELLS).sum(axis=(1, 3))

@@ -17,7 +17,7 @@ from ..core.events import Caution, Progress, Report
 from ..core.gpu import network_of
 from ..core.grid import TILE
 from ..core.model import DEFAULT_MODEL, Card, Model, load_model
-from ..core.mosaic import Shrink, open_mosaic
+from ..core.mosaic import Shrink, open_mosaic, pictures_in
 from ..core.networks import DensityNetwork, Paper
 from .calibration import calibrate
 from .course import MosaicCourse, score, score_classes
@@ -31,7 +31,6 @@ from .labels import (
     Labelled,
     class_names,
     class_numbers,
-    pictures_in,
     place_labels,
     stretch,
 )
@@ -88,7 +87,7 @@ def train(lesson: Lesson, sitting: Sitting, report: Report) -> Model:
         course = MosaicCourse(Crops(scenes, empty, recipe, len(classes), sitting.seed), held_out, recipe)
         tiles = math.ceil(sum(own.taught.area for own in divisions) / TILE**2)
         identity = _identity([network.name, parent and parent.sha256, sitting.seed, classes], scenes + empty)
-        run = sitting.run(network, recipe, course, identity, report, recipe.steps(tiles))
+        run = sitting.run(network, recipe, course, identity, report, tiles)
 
         factor = _calibrate(run.best, labelled, divisions)
         after = score(run.best, held_out) if factor and held_out else run.errors

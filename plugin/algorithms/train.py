@@ -80,7 +80,7 @@ class TrainModel(Algorithm):
 def _verdict(result: dict[str, Any]) -> str:
     if not result["after"]:
         return tr("There was too little ground to hold any out, so the model is not scored.")
-    lines = [tr("{areas} held-out areas hold {true:,.0f} animals.").format(**result["after"])]
+    lines = [tr("Held-out areas: {areas}, with {true:,.0f} animals.").format(**result["after"])]
     for title, errors in ((tr("Before"), result["before"]), (tr("After"), result["after"])):
         if errors:
             lines.append(tr("{}: {predicted:,.0f} counted, {mae:.1f} off in each.").format(title, **errors))

@@ -45,7 +45,7 @@ class CheckControls(QWidget):
         """Offer the next step for this count."""
         self._counts, drawn = counts, counts.is_drawn
         left = counts.plots_left()
-        going_on = tr("Go on checking ({} plots left)").format(left) if left else tr("Look at the plots again")
+        going_on = tr("Go on checking (plots left: {})").format(left) if left else tr("Look at the plots again")
         self.check_button.setText(going_on if drawn else tr("Check the count…"))
         self.more.setVisible(drawn)
         self._zone_action.setEnabled(bool(counts.record["zones"]) and not counts.is_season)

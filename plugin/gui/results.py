@@ -80,7 +80,8 @@ class Results(QWidget):
         self._counts, self._layer, rows = counts, "surveys", counts.rows("surveys")
         for survey in rows:
             survey["name"] = " ".join(filter(None, (survey["site"], survey["date"], survey["species"])))
-        self.total.setText(tr("{} surveys").format(len(counts.record["surveys"])))
+        surveys = len(counts.record["surveys"])
+        self.total.setText(tr("1 survey") if surveys == 1 else tr("{} surveys").format(surveys))
         self.trust.setText("\n".join(map(_describe_total, counts.rows("totals"))))
         self.details.setText(tr("Totals take the latest survey of each site in a season."))
         checked = any(survey["plots"] for survey in rows)

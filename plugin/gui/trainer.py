@@ -51,7 +51,7 @@ class Trainer(QWidget):
             button(tr("Back"), self.ended.emit),
             button(tr("Other images or labels…"), self.dialog_wanted.emit),
         )
-        summary = tr("{} animals in {} complete areas. Training starts from {}.")
+        summary = tr("Labelled animals: {}. Complete areas: {}. Training starts from {}.")
         form, layout = QFormLayout(), QVBoxLayout(self)
         form.addRow(tr("Name"), self.name)
         form.addRow(tr("Minutes, at most"), self.minutes)

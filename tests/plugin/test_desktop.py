@@ -60,7 +60,7 @@ def test_a_check_survives_closing_qgis(mosaic, simulated, tmp_path):
         for scene in ("begin_check", "finish_check", "reopen")
     )
     assert begun["unchecked"].startswith("Unchecked") and begun["plot"] == ["colony"]
-    assert finished["button"] == "Go on checking (18 plots left)"
+    assert finished["button"] == "Go on checking (plots left: 18)"
     assert finished["estimate"] == reopened["estimate"] and "adults" in reopened["estimate"][0]
     path = tmp_path / "results" / "colony_counts.gpkg"
     plots, clicks, estimates = (read_table(path, name) for name in ("plots", "clicks", "estimates"))

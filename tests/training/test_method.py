@@ -142,7 +142,7 @@ def test_unlabelled_ground_is_never_taught_as_empty(corner):
     )
     total_loss(Maps(density, presence, centres, None), batch, RECIPES["compact"]).backward()
     shown = (batch.labelled == 0) & (batch.pixels[:, 3:, ::8, ::8] > 0)
-    assert shown.sum() > 100 and density.grad[batch.labelled > 0].all()
+    assert batch.density.sum() > 100 and shown.sum() > 100 and density.grad[batch.labelled > 0].all()
     assert not (density.grad[shown].any() or presence.grad[shown].any() or centres.grad[batch.known == 0].any())
 
 

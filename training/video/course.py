@@ -33,22 +33,20 @@ class VideoRecipe(Schedule):
     """The settings of a video network's training.
 
     Attributes:
-        batch: Pairs a step.
         sigma: Width in pixels of each animal's Gaussian.
         count_weight: Weight of the absolute error of counts, over squares and whole frames.
         augment: Whether pairs are moved, recoloured, spliced, reversed and spaced differently.
-        epochs: Passes over the frames after which training ends.
     """
 
-    batch: int
     sigma: float
     count_weight: float
     augment: bool
-    epochs: int | None = None
 
 
 RECIPES = {
-    "paper": VideoRecipe("adam", 1e-4, 5e-4, "best", batch=1, sigma=3, count_weight=0, augment=False, epochs=100),
+    "paper": VideoRecipe(
+        "adam", 1e-4, 5e-4, "best", batch=1, sigma=3, count_weight=0, augment=False, epochs=100, minutes=None
+    ),
     "compact": VideoRecipe("muon", 3e-3, 0.05, "average", batch=4, sigma=6, count_weight=0.15, augment=True),
 }
 

@@ -87,9 +87,7 @@ def train_video(lesson: VideoLesson, sitting: Sitting, report: Report) -> Model:
         identity = hashlib.sha256(
             json.dumps(settings).encode() + b"".join(xy.tobytes() for one in taught for xy in one.points)
         )
-        run = sitting.run(
-            network, recipe, course, identity.hexdigest(), report, recipe.epochs and recipe.epochs * frames
-        )
+        run = sitting.run(network, recipe, course, identity.hexdigest(), report, frames)
 
         training = sitting.history(run, parent) | {
             "clips": list(dict.fromkeys(one.clip for one in taught))[:1000],
