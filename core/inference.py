@@ -17,7 +17,7 @@ from .runtimes import Runtime
 from .workers import in_order
 
 Pixels = NDArray[np.uint8]
-_STRIP_BYTES = 150 * 2**20
+_STRIP_BYTES = 100 * 2**20
 _LARGE_TILES = 200
 _FEWEST_TILES = 4
 
