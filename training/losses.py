@@ -1,4 +1,4 @@
-"""The losses of Qian et al. (2023), and three more that the compact recipe adds."""
+"""The losses of Qian et al. (2023), and those that the compact recipe adds."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from .targets import PRESENT
 
 _BACKGROUND_WEIGHT = 0.5
 _CLASS_WEIGHT = 2
+_CLASS_COUNT_SHARE = 0.5
 _SQUARE_CELLS = 5
 
 
@@ -79,6 +80,14 @@ def class_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return -(targets * logits.log_softmax(dim=1)).sum() / targets.sum().clamp_min(1)
 
 
+def class_count_loss(density: Tensor, logits: Tensor, batch: Batch) -> Tensor:
+    """Return the count loss of each class, added up. Cross-entropy lets false animals all go to the likeliest class."""
+    shares = logits.softmax(dim=1)
+    # Animals that have no class are shared out as the network sees them, so they teach only the total.
+    unclassed = batch.density - batch.classes.sum(dim=1, keepdim=True)
+    return count_loss(density * shares, batch.classes + unclassed * shares) * shares.shape[1]
+
+
 def total_loss(maps: Maps, batch: Batch, recipe: Recipe) -> Tensor:
     """Weigh the losses as the recipe says."""
     density = maps.density * batch.labelled
@@ -91,4 +100,5 @@ def total_loss(maps: Maps, batch: Batch, recipe: Recipe) -> Tensor:
         loss = loss + recipe.centre_weight * centres
     if maps.classes is not None:
         loss = loss + _CLASS_WEIGHT * class_loss(maps.classes, batch.classes)
+        loss = loss + recipe.count_weight * _CLASS_COUNT_SHARE * class_count_loss(density, maps.classes, batch)
     return loss

@@ -23,7 +23,14 @@ from colonycount.training.holdout import divide, shown_ground
 from colonycount.training.imagenet import load_imagenet
 from colonycount.training.labels import Labelled, count_points
 from colonycount.training.loop import Run
-from colonycount.training.losses import count_loss, segmentation_loss, structural_loss, total_loss
+from colonycount.training.losses import (
+    Batch,
+    class_count_loss,
+    count_loss,
+    segmentation_loss,
+    structural_loss,
+    total_loss,
+)
 from colonycount.training.metrics import by_level, measure
 from colonycount.training.recipes import RECIPES
 from colonycount.training.scale import choose_scale
@@ -144,6 +151,17 @@ def test_unlabelled_ground_is_never_taught_as_empty(corner):
     shown = (batch.labelled == 0) & (batch.pixels[:, 3:, ::8, ::8] > 0)
     assert batch.density.sum() > 100 and shown.sum() > 100 and density.grad[batch.labelled > 0].all()
     assert not (density.grad[shown].any() or presence.grad[shown].any() or centres.grad[batch.known == 0].any())
+
+
+def test_each_classs_count_is_taught_and_a_point_with_no_class_teaches_only_the_total():
+    classes = torch.zeros(1, 2, 10, 10)
+    classes[0, 0, 2, 2] = classes[0, 1, 2, 7] = 1
+    density = classes.sum(dim=1, keepdim=True)
+    density[0, 0, 7, 7] = 1
+    batch, logits = Batch(None, None, density, None, None, classes), 30 * classes
+    assert class_count_loss(density, logits, batch) == approx(0, abs=1e-6)
+    assert class_count_loss(density, -logits, batch) > 0.01
+    assert class_count_loss(density * classes.sum(dim=1), logits, batch) > 0.01
 
 
 @pytest.mark.parametrize("alone", [False, True])
