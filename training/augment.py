@@ -82,6 +82,16 @@ def _waves(image: Image.Image, across: float, down: float, rng: Generator) -> ND
     return np.asarray(field)[side // 6 :, side // 6 :][: image.height, : image.width, None]
 
 
+def add_shade(image: Image.Image, rng: Generator) -> Image.Image:
+    """Put a part of the ground, and the animals on it, in a cliff's or a cloud's shadow: darker, bluer and flatter."""
+    size = rng.uniform(30, 120)
+    depth = (rng.uniform(2, 15) * (_waves(image, size, size, rng) - rng.uniform(-0.5, 0.5))).clip(0, 1)
+    gain = rng.uniform(0.25, 0.7) ** np.array([[1], [0.92], [0.8]])
+    haze = rng.uniform(0, 0.15) * np.asarray(image).mean()
+    shaded = image.point((gain * _LEVELS + (1 - gain) * haze).round().astype(int).ravel().tolist())
+    return Image.composite(shaded, image, Image.fromarray((255 * depth[..., 0]).astype(np.uint8)))
+
+
 def add_glint(image: Image.Image, rng: Generator) -> Image.Image:
     """Turn the ground into rippled water on which the sun makes specks, the size of a bird's white breast."""
     width = rng.uniform(1.5, 7)

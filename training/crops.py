@@ -109,7 +109,7 @@ class Crops:
         scale = math.exp(rng.uniform(-spread, spread)) if disturbed and rng.random() < 0.65 else 1
         angle = rng.uniform(-math.pi / 4, math.pi / 4) if disturbed and rng.random() < 0.2 else 0
         crop = _cut(tile.scene, centre, side, scale, angle)
-        return _mirror(_disturb(crop, rng, empty) if disturbed else crop, rng, turns=True)
+        return _mirror(_disturb(crop, rng, empty, self._recipe.shade_share) if disturbed else crop, rng, turns=True)
 
 
 def _cut(scene: Scene, centre: NDArray, side: int, scale: float, angle: float) -> _Crop:
@@ -137,7 +137,7 @@ def _cut(scene: Scene, centre: NDArray, side: int, scale: float, angle: float) -
     return _Crop(pixels, unlabelled > SURVEYED // 2, _on(points, pixels[..., 3] > 0))
 
 
-def _disturb(crop: _Crop, rng: Generator, empty: bool) -> _Crop:
+def _disturb(crop: _Crop, rng: Generator, empty: bool, shade_share: float) -> _Crop:
     pixels, unlabelled, points = crop
     surveyed = pixels[..., 3] > 0
     sample = pixels[::4, ::4][surveyed[::4, ::4], :3]
@@ -153,6 +153,8 @@ def _disturb(crop: _Crop, rng: Generator, empty: bool) -> _Crop:
     if empty and (chance := rng.random()) < 0.75:
         draw = augment.add_clutter if chance < 0.25 else augment.add_glint if chance < 0.62 else augment.add_foliage
         image = draw(image, rng)
+    if shade_share and rng.random() < shade_share:
+        image = augment.add_shade(image, rng)
     image = augment.refocus(augment.relight(image, max(colour.mean(), 5), rng), rng)
     pixels = np.array(image.convert("RGBA"))
     chance = rng.random()

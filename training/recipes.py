@@ -49,6 +49,7 @@ class Recipe(Schedule):
         empty_share: Share of crops taken from pictures with no animals, where there are any.
         sigma: Width in pixels of each animal's Gaussian.
         zoom: The logarithm of the most by which a crop of labelled ground is enlarged or shrunk.
+        shade_share: Share of the disturbed crops that are partly put in shadow.
     """
 
     crop: int
@@ -60,6 +61,7 @@ class Recipe(Schedule):
     empty_share: float
     sigma: float = 4.0
     zoom: float = 0.36
+    shade_share: float = 0
 
 
 RECIPES = {

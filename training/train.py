@@ -45,6 +45,8 @@ _CALIBRATED_TILES = 50
 _FEWEST_ANIMALS = 10
 # Size is often what tells a cow from a bull, or a chick from an adult.
 _ZOOM_WITH_CLASSES = 0.12
+# A model of many pictures will meet other light. One of a single mosaic will not, and shade only makes it count high.
+_SHADE_WITH_PICTURES = 0.3
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ def train(lesson: Lesson, sitting: Sitting, report: Report) -> Model:
         recipe = replace(TUNING if parent and network.name == "compact" else RECIPES[network.name], sigma=scale.sigma)
         if len(classes) > 1:
             recipe = replace(recipe, zoom=_ZOOM_WITH_CLASSES)
+        if parent and len(scenes) > 1:
+            recipe = replace(recipe, shade_share=_SHADE_WITH_PICTURES)
         course = MosaicCourse(Crops(scenes, empty, recipe, len(classes), sitting.seed), held_out, recipe)
         tiles = math.ceil(sum(own.taught.area for own in divisions) / TILE**2)
         identity = _identity([network.name, parent and parent.sha256, sitting.seed, classes], scenes + empty)

@@ -10,6 +10,7 @@ import shapely
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from pytest import approx
 
 from colonycount.core.gpu import network_of
@@ -17,6 +18,7 @@ from colonycount.core.model import load_model
 from colonycount.core.mosaic import Shrink, open_mosaic
 from colonycount.core.networks import DensityNetwork, Maps
 from colonycount.training import crops
+from colonycount.training.augment import add_shade
 from colonycount.training.calibration import calibrate
 from colonycount.training.course import score
 from colonycount.training.holdout import divide, shown_ground
@@ -162,6 +164,14 @@ def test_each_classs_count_is_taught_and_a_point_with_no_class_teaches_only_the_
     assert class_count_loss(density, logits, batch) == approx(0, abs=1e-6)
     assert class_count_loss(density, -logits, batch) > 0.01
     assert class_count_loss(density * classes.sum(dim=1), logits, batch) > 0.01
+
+
+def test_shade_darkens_a_part_of_a_crop_and_keeps_its_animals_in_sight():
+    pixels = np.full((128, 128, 3), 200, np.uint8)
+    pixels[::4, ::4] = 40
+    shaded = np.array([add_shade(Image.fromarray(pixels), np.random.default_rng(seed)) for seed in range(20)], float)
+    ground, animals = shaded[:, ::4, 1::4], shaded[:, ::4, ::4]
+    assert (shaded <= pixels).all() and 0.3 < (ground < 180).mean() < 0.7 and (animals < 0.6 * ground).all()
 
 
 @pytest.mark.parametrize("alone", [False, True])
