@@ -10,6 +10,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import rasterio
@@ -169,7 +170,11 @@ def sparse(folder: Path) -> None:
 def cluster(folder: Path) -> None:
     """Compare a local cluster of one process a core with a plain run."""
     path, baseline, _ = plain(folder)
-    with LocalCluster(n_workers=cores(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers:
+    # Dask leaves its workers' thread and memory settings in the environment, where they would slow every later command.
+    with (
+        patch.dict(os.environ),
+        LocalCluster(n_workers=cores(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+    ):
         seconds = timed("count", path, "--scheduler", workers.scheduler_address, "--out", folder, repeats=3)[0]
     print(f"Through a local cluster: {seconds / baseline:.2f} of a plain run's time")
 
