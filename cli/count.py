@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 @options.crs
 @options.device
 @click.option(
-    "--block-tiles", type=click.IntRange(1, 16), help="Tiles along a block's side; changes speed and memory only."
+    "--block-tiles",
+    type=click.IntRange(1, 16),
+    help="Side in tiles of the largest block; changes speed and memory only.",
 )
 @click.option("--points", is_flag=True, help="Add an `animals` layer with a position for each.")
 @click.option(

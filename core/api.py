@@ -39,7 +39,7 @@ def count(
         pixel_size: The true pixel size, such as `"2cm"`, for an image without georeferencing.
         crs: A CRS that replaces the mosaic's own, such as `"EPSG:32721"`.
         device: Where the network runs.
-        block_tiles: Tiles along the side of a block. It changes speed and memory, never the result.
+        block_tiles: No block is larger than a square of so many tiles a side. It never changes the result.
         points: Whether to add an `animals` layer with a position for each.
         scheduler: The address of a Dask scheduler whose workers count the blocks.
         report: Called with each `Progress` and `Caution`.

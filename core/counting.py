@@ -43,7 +43,7 @@ class Job:
         pixel_size: Metres a pixel, for images that are not tied to the Earth.
         crs: A CRS that replaces the mosaics' own.
         device: Where the network runs.
-        block_tiles: Tiles along the side of a block. It changes speed and memory, never the result.
+        block_tiles: No block is larger than a square of so many tiles a side. It never changes the result.
         points: Whether to give each animal a position.
         scheduler: The address of a Dask scheduler whose workers count the blocks.
     """
