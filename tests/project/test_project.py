@@ -51,7 +51,9 @@ def test_the_plugin_takes_only_the_schema_from_the_engine():
     sources = [path.read_text(encoding="utf-8") for path in (ROOT / "plugin").rglob("*.py")]
     taken = {line for text in sources for line in re.findall(r"from \.+(core\S*) import (\w+)?", text)}
     assert {module if name != "schema" else f"{module}.schema" for module, name in taken} == {"core.results.schema"}
-    assert {name for name, _ in imports(ROOT / "core" / "results" / "schema.py")} <= sys.stdlib_module_names
+    for path in (ROOT / "core" / "results" / "schema").glob("*.py"):
+        assert {name for name, ours in imports(path) if not ours} <= sys.stdlib_module_names
+        assert "from .." not in path.read_text(encoding="utf-8")
 
 
 def test_only_the_store_opens_a_results_file():
@@ -159,7 +161,7 @@ def test_the_plugin_is_imported_by_python_3_9(unpacked, tmp_path):
 
 def test_the_plugin_calls_nothing_newer_than_python_3_9(unpacked):
     # Importing shows only what runs at the top of a module, and ruff knows syntax but not the standard library.
-    files = [unpacked / "__init__.py", unpacked / "plugin", *unpacked.glob("core/results/schema.py")]
+    files = [unpacked / "__init__.py", unpacked / "plugin", unpacked / "core" / "results" / "schema"]
     done = subprocess.run(["vermin", "--target=3.9-", "--violations", *files], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
