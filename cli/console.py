@@ -52,6 +52,11 @@ class Console:
         """Show a result: `text` to a person, `fields` to a program."""
         self._emit("result", text, fields)
 
+    def preview(self, fields: dict[str, Any]) -> None:
+        """Give a program something to draw."""
+        if self.as_json:
+            self._emit("preview", "", fields)
+
     def note(self, message: str, **fields: Any) -> None:
         """Say what was done, outside any one result."""
         self._emit("progress", message, {"message": message, "fraction": 1, **fields})

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 @options.counts_file
 @options.scheduler
 @options.as_json
+@click.option("--preview", "view", type=float, nargs=4, hidden=True, help="The plugin's view, which is counted first.")
 @click.pass_obj
 def command(
     console: Console,
@@ -58,6 +59,7 @@ def command(
     separately: bool,
     density_file: Path | None,
     counts_file: Path | None,
+    view: tuple[float, float, float, float] | None,
     **settings: Any,
 ) -> int:
     """Count the animals in mosaics, or in a folder of one flight's photographs.
@@ -81,6 +83,10 @@ def command(
             "--density-file and --counts-file name the results of one mosaic. Use --out for several."
         )
     layers = [read_polygons(settings.pop(name)) for name in ("zones", "exclude", "within")]
+    if view:
+        from ..core.inference.preview import Preview
+
+        settings["preview"] = Preview(view, console.preview)
     job = Job(model_for(model, settings["animal_length"]), *layers, **settings)
     orders = []
     for path in {path.resolve(): path for path in mosaics}.values():

@@ -30,6 +30,7 @@ from .suitability import doubts_after, doubts_before, open_for
 
 if TYPE_CHECKING:
     from .inference.cluster import Cluster
+    from .inference.preview import Preview
 
 _NETWORK_SHARE = 0.95
 
@@ -50,6 +51,7 @@ class Job:
         block_tiles: No block is larger than a square of so many tiles a side. It never changes the result.
         points: Whether to give each animal a position.
         scheduler: The address of a Dask scheduler whose workers count the blocks.
+        preview: Who is shown each block as it is counted. It changes their order, and never the result.
     """
 
     model: Model
@@ -64,6 +66,7 @@ class Job:
     block_tiles: int | None = None
     points: bool = False
     scheduler: str | None = None
+    preview: "Preview | None" = None
 
     def open(self, path: Path) -> Mosaic:
         """Check a mosaic against this job's model."""
@@ -119,8 +122,8 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Writt
         blocks = engine.count_blocks(reader, block_tiles, report)
     else:
         engine = choose_runtime(job.model, job.device, tiles, job.points)
-        blocks = count_blocks(reader, engine, card.halo, block_tiles)
-    candidates, told = [], set[str]()
+        blocks = count_blocks(reader, engine, card.halo, block_tiles, job.preview)
+    candidates, told = {}, set[str]()
     has_colour = False
     report(Progress(f"Counting {mosaic.path.name}", 0))
     with (
@@ -135,14 +138,16 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Writt
             if block:
                 writer.write(block)
                 has_colour |= block.has_colour
-                candidates += [block.candidates] if block.candidates and job.points else []
+                if block.candidates and job.points:
+                    candidates[block.window.toranges()] = block.candidates
             for caution in set(engine.cautions) - told:
                 report(Caution(caution))
                 told.add(caution)
             report(Progress(f"Counting {mosaic.path.name}", fraction * _NETWORK_SHARE))
         cautions += doubts_after(card, mosaic, writer.abundance, is_grey=not has_colour)
         writer.finish(_provenance(mosaic, job, engine.device, cautions))
-    return writer, candidates if job.points else None
+    # Ties between points go to the earlier block, which must not depend on the order in which they were counted.
+    return writer, [candidates[place] for place in sorted(candidates)] if job.points else None
 
 
 def _cluster(job: Job, scheduler: str) -> "Cluster":

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,9 @@ from ..imagery.reader import Reader
 from ..workers import in_order
 from .points import Candidates, count_peaks, find_candidates
 from .prediction import Runtime
+
+if TYPE_CHECKING:
+    from .preview import Preview
 
 Pixels = NDArray[np.uint8]
 _STRIP_BYTES = 100 * 2**20
@@ -104,7 +108,7 @@ def block_shape(
 
 
 def count_blocks(
-    reader: Reader, runtime: Runtime, halo: int, block_tiles: int
+    reader: Reader, runtime: Runtime, halo: int, block_tiles: int, preview: "Preview | None" = None
 ) -> Generator[tuple[float, Block | None], None, None]:
     """Yield each block in order, with the fraction of the mosaic that is done.
 
@@ -112,6 +116,8 @@ def count_blocks(
     """
     grid = reader.mosaic.grid
     windows = list(grid.blocks(*block_shape(reader.mosaic, halo, block_tiles, runtime.workers)))
+    if preview:
+        windows = preview.begin(grid, windows, by_rows=reader.mosaic.striped)
     strips = _Strips(reader, halo) if reader.mosaic.striped else None
     tasks = (
         (strips.fetch(window) if strips else partial(reader.read, grow(window, halo)), window) for window in windows
@@ -119,6 +125,8 @@ def count_blocks(
     blocks = in_order(lambda task: count_block(task[0](), task[1], halo, runtime), tasks, runtime.workers)
     with closing(blocks):
         for done, block in enumerate(blocks, 1):
+            if preview:
+                preview.show(windows[done - 1], block)
             yield done / len(windows), block
     # A large mosaic's tables need the room. Between small ones, claiming it again would only cost time.
     if np.prod(grid.tile_shape) >= _LARGE_TILES:

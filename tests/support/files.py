@@ -118,7 +118,7 @@ def run(*arguments, **options):
     done = run_forked(words, **options) if options.keys() <= {"cwd"} else None
     done = done or subprocess.run(command(*words), capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr
-    events = {"progress": [], "warning": [], "error": [], "result": []}
+    events = {"progress": [], "preview": [], "warning": [], "error": [], "result": []}
     for event in map(json.loads, done.stdout.splitlines()):
         events[event["event"]].append(event)
     return done.returncode, events
