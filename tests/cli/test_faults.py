@@ -24,10 +24,8 @@ from colonycount.core.models.file import _checksum, load_model
 from colonycount.core.results.store import CountFile
 from colonycount.core.season.manifest import read_table as read_survey_table
 from support.files import box, fill_in, on_map, read_band, read_table, run, write_raster, write_vector
-from support.kills import killer, kills
+from support.kills import KILLS, kills
 from support.users import as_an_ordinary_user
-
-KILLS = int(os.environ.get("COLONYCOUNT_KILLS", 30))
 
 
 def visible(folder):
@@ -46,37 +44,35 @@ def checked(mosaic, simulated, count, tmp_path):
 @pytest.mark.slow
 def test_a_count_killed_at_any_moment_leaves_only_whole_files(mosaic, count, tmp_path):
     expected, seen = count(mosaic).abundance, set()
-    with killer("core.counting", "core.export.summary") as call:
-        for _ in kills(call, lambda: ["count", mosaic, "--points", "--out", tmp_path], KILLS * 9 // 20):
-            for path in set(visible(tmp_path)) - seen:
-                seen.add(path)
-                if path.suffix == ".tif":
-                    assert np.nansum(read_band(path)) == approx(expected)
-                elif path.suffix == ".gpkg":
-                    assert np.nansum(read_band(CountFile(path).result.density_path)) == approx(expected)
-                    assert len(read_table(path, "animals")["score"]) == round(expected)
-                elif path.suffix == ".csv":
-                    (row,) = csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())
-                    assert float(row["abundance"]) == approx(expected)
-                else:
-                    assert path.name.endswith("-journal") or path.read_text().strip().endswith("</qgis>")
+    for _ in kills(lambda: ["count", mosaic, "--points", "--out", tmp_path], KILLS * 9 // 20):
+        for path in set(visible(tmp_path)) - seen:
+            seen.add(path)
+            if path.suffix == ".tif":
+                assert np.nansum(read_band(path)) == approx(expected)
+            elif path.suffix == ".gpkg":
+                assert np.nansum(read_band(CountFile(path).result.density_path)) == approx(expected)
+                assert len(read_table(path, "animals")["score"]) == round(expected)
+            elif path.suffix == ".csv":
+                (row,) = csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())
+                assert float(row["abundance"]) == approx(expected)
+            else:
+                assert path.name.endswith("-journal") or path.read_text().strip().endswith("</qgis>")
 
 
 @pytest.mark.slow
 def test_a_check_killed_at_any_moment_loses_no_hand_count(checked, mosaic, count):
     hand_counts, fresh = read_table(checked, "plots")["hand_count"].tolist(), count(mosaic).counts_path
-    with killer("core.updating", "core.checking", "core.check.plots", "core.export.summary") as call:
-        for _ in kills(call, lambda: ["check", "draw", fresh, "--unit", "nests"], KILLS * 2 // 20):
-            call(["check", "draw", fresh, "--unit", "nests", "--plots", 20])
-            assert len(read_table(fresh, "plots")["plot"]) == 20
-        for arguments in (["enter", checked, "--zone", 1, "--count", 7], ["estimate", checked]):
-            for _ in kills(call, lambda arguments=arguments: ["check", *arguments], KILLS * 4 // 20):
-                with contextlib.closing(sqlite3.connect(checked)) as database:
-                    assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-                    estimated = database.execute("SELECT value FROM colonycount_run WHERE key = 'estimated'").fetchone()
-                assert read_table(checked, "plots")["hand_count"].tolist() == hand_counts
-                assert estimated == ("null",) or len(read_table(checked, "estimates")["zone"]) == 3
-        call(["check", "estimate", checked])
+    for _ in kills(lambda: ["check", "draw", fresh, "--unit", "nests"], KILLS * 2 // 20):
+        assert run("check", "draw", fresh, "--unit", "nests", "--plots", 20)[0] == 0
+        assert len(read_table(fresh, "plots")["plot"]) == 20
+    for arguments in (["enter", checked, "--zone", 1, "--count", 7], ["estimate", checked]):
+        for _ in kills(lambda arguments=arguments: ["check", *arguments], KILLS * 4 // 20):
+            with contextlib.closing(sqlite3.connect(checked)) as database:
+                assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+                estimated = database.execute("SELECT value FROM colonycount_run WHERE key = 'estimated'").fetchone()
+            assert read_table(checked, "plots")["hand_count"].tolist() == hand_counts
+            assert estimated == ("null",) or len(read_table(checked, "estimates")["zone"]) == 3
+    assert run("check", "estimate", checked)[0] == 0
     assert read_table(checked, "estimates")["estimate"][1] == 7
 
 
@@ -89,10 +85,9 @@ def lesson(simulated, tmp_path):
 @pytest.mark.slow
 def test_training_killed_at_any_moment_keeps_the_labels_and_goes_on(lesson, tmp_path):
     labels, out = lesson[-1].read_bytes(), tmp_path / "models" / "m.ccmodel"
-    with killer("training.train") as call:
-        for _ in kills(call, lambda: [*lesson, "--steps", 12, "--out", out], max(KILLS // 20, 1)):
-            assert all(load_model(path).card.training["steps"] == 12 for path in out.parent.glob("*.ccmodel"))
-        call([*lesson, "--steps", 12, "--out", out])
+    for _ in kills(lambda: [*lesson, "--steps", 12, "--out", out], max(KILLS // 20, 1)):
+        assert all(load_model(path).card.training["steps"] == 12 for path in out.parent.glob("*.ccmodel"))
+    assert run(*lesson, "--steps", 12, "--out", out)[0] == 0
     assert lesson[-1].read_bytes() == labels and {path.suffix for path in visible(out.parent)} == {".ccmodel"}
 
 

@@ -70,6 +70,13 @@ def test_only_the_store_opens_a_results_file():
     assert folders == {"core/io", "core/results/store"}
 
 
+def test_every_thorough_test_exists():
+    lines = (ROOT / "tests" / "thorough.txt").read_text(encoding="utf-8").splitlines()
+    listed = {line.partition("[")[0] for line in lines if line and not line.startswith("#")}
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    assert listed - set(re.findall(r"^def (test_\w+)", sources, re.MULTILINE)) == set()
+
+
 def test_the_wheel_lists_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = [

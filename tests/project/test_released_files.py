@@ -16,7 +16,7 @@ from colonycount.core.simulate import simulate
 from support import ROOT
 from support.fieldwork import FACTOR, OTHER_MODEL, add_clicks, call, flight, near, rows, sql, survey, thinned
 from support.files import box, fill_in, on_map, read_table, run, write_vector
-from support.kills import killer, kills
+from support.kills import kills
 
 RELEASE = "de3aec7"
 FIGURES = ("abundance", "status", "unit", "plots", "estimate", "low", "high", "pairs", "pairs_low", "pairs_high")
@@ -110,9 +110,8 @@ def test_the_upgrade_of_a_count_is_safe_to_kill(old_count, tmp_path):
         shutil.copytree(old_count[0], path.parent)
         return ["check", "estimate", path, *FACTOR]
 
-    with killer("core.updating", "core.checking", "core.export.summary") as run_until:
-        for _ in kills(run_until, on_a_fresh_copy, 8):
-            assert figures(call("check", "estimate", path).result) == near(figures(old_count[1]), rel=1e-5)
+    for _ in kills(on_a_fresh_copy, 8):
+        assert figures(call("check", "estimate", path).result) == near(figures(old_count[1]), rel=1e-5)
 
 
 def test_its_clicks_still_teach(old_count, old, same_model, tmp_path):
@@ -168,10 +167,9 @@ def test_the_upgrade_of_a_season_is_safe_to_kill(old_season, same_model, tmp_pat
         shutil.copytree(old_season[0], folder)
         return ["survey", folder / "table.csv", "--zones", folder / "z.gpkg", *same_model, "--out", folder / "out"]
 
-    with killer("core.season.run", "core.export.season_tables") as run_until:
-        for _ in kills(run_until, on_a_fresh_copy, 6):
-            assert survey(folder, LINES, "--zones", folder / "z.gpkg", *same_model).status == 0
-            assert_same_tables(folder, "season", old_season[1], rel=0.01)
+    for _ in kills(on_a_fresh_copy, 6):
+        assert survey(folder, LINES, "--zones", folder / "z.gpkg", *same_model).status == 0
+        assert_same_tables(folder, "season", old_season[1], rel=0.01)
 
 
 def test_a_copied_season_keeps_its_check_when_its_mosaics_and_sites_are_renamed(old_season, same_model, tmp_path):

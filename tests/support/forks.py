@@ -10,8 +10,8 @@ import threading
 from pathlib import Path
 
 _MODULES = [
-    *(f"colonycount.{name}" for name in ("cli.main", "core.batch", "core.export.summary", "core.updating")),
-    "colonycount.core.export.charts",
+    f"colonycount.{name}"
+    for name in ("cli.main", "core.batch", "core.checking", "core.export.charts", "core.season.run", "core.updating")
 ]
 _TRAINING_MODULES = ["colonycount.training.train", "torch._dynamo", "torch.onnx", "onnx"]
 _free = threading.Lock()
@@ -29,17 +29,18 @@ def _server(modules, variables):
     return server
 
 
-def run_forked(arguments, cwd=None):
+def run_forked(arguments, cwd=None, kill_after=None):
     """Return what `subprocess.run` would, or None while another thread is using it."""
     if not _free.acquire(blocking=False):
         return None
     try:
-        modules = _MODULES + _TRAINING_MODULES * ("train" in arguments[:2])
+        modules = _MODULES + _TRAINING_MODULES if "train" in arguments[:2] else _MODULES
         server = _server(tuple(modules), tuple(_variables().items()))
         with tempfile.TemporaryDirectory() as output:
-            print(json.dumps([arguments, str(cwd or Path.cwd()), output]), file=server.stdin, flush=True)
+            print(json.dumps([arguments, str(cwd or Path.cwd()), output, kill_after]), file=server.stdin, flush=True)
             status = int(server.stdout.readline())
-            out, errors = (Path(output, name).read_text() for name in ("out", "errors"))
+            files = [Path(output, name) for name in ("out", "errors")]
+            out, errors = (file.read_text() if file.exists() else "" for file in files)
         return subprocess.CompletedProcess(arguments, status, out, errors)
     finally:
         _free.release()

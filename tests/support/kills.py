@@ -1,37 +1,33 @@
 """Killing commands at random moments."""
 
-import contextlib
-import json
-import subprocess
-import sys
+import os
+import signal
+import time
 
 import numpy as np
 
-from support import ROOT
+from support.forks import run_forked
 
 RNG = np.random.default_rng(0)
+# The tests share this number out. `make test-thorough` asks for 200.
+KILLS = int(os.environ.get("COLONYCOUNT_KILLS", 30))
 
 
-@contextlib.contextmanager
-def killer(*modules):
-    """Yield a function that runs a command, kills it after so many seconds, and returns its status and time."""
-    script = [sys.executable, ROOT / "tests" / "support" / "killer.py", *(f"colonycount.{name}" for name in modules)]
-    with subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+def kills(arguments, times):
+    """Yield after each of so many runs that died at a random moment. One that finished first does not count.
 
-        def call(arguments, seconds=None):
-            print(json.dumps([list(map(str, arguments)), seconds]), file=process.stdin, flush=True)
-            status, taken = json.loads(process.stdout.readline())
-            assert status in ((0,) if seconds is None else (0, -9))
-            return status, taken
-
-        yield call
-        process.stdin.close()
-
-
-def kills(call, arguments, times):
-    """Yield after each of so many runs that died at a random moment. One that finished first does not count."""
-    taken = call(arguments())[1]
+    `arguments` is called before each run, and may set its files up.
+    """
+    words = list(map(str, arguments()))
+    # The server may have to start, which is no part of a run's time.
+    run_forked([*words, "--help"])
+    began = time.monotonic()
+    done = run_forked(words)
+    seconds = time.monotonic() - began
+    assert done.returncode == 0, done.stderr
     while times:
-        if call(arguments(), RNG.uniform(0, taken))[0]:
+        done = run_forked(list(map(str, arguments())), kill_after=RNG.uniform(0, seconds))
+        assert done.returncode in (0, -signal.SIGKILL), done.stderr
+        if done.returncode:
             times -= 1
             yield
