@@ -94,8 +94,10 @@ def enter(
 
 
 def _tell_entered(console: Console, check: "Check", entered: "Entered") -> None:
+    from ..core.check.given_points import repeats_caution
+
     if entered.repeats:
-        console(Caution(f"{entered.repeats:,} points are exactly where another is, and each place counts once."))
+        console(Caution(repeats_caution(entered.repeats)))
     for name, numbers in entered.doubtful.items():
         console(
             Caution(

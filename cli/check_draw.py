@@ -167,7 +167,9 @@ def _save(console: Console, planner: "Planner", plan: "Plan", request: _Request,
     seed = save_rounds(plan.rounds, planner.limit, seed, unit, request.goal)
     unit = unit or targets[0].count.record.unit or check.table_unit
     if unit is None:
-        console(Caution('With no --unit, results will say only "animals". `check estimate --unit` can state it later.'))
+        console(
+            Caution("With no --unit, results name only what the model counts. `check estimate --unit` can state it.")
+        )
     if any(target.replaces for target in targets):
         console(Caution("The earlier plots are now in the layer `replaced_plots`. Their numbers are not used again."))
     if plan.effort.plots == request.plots and plan.effort.plots < schema.FEWEST_PLOTS:

@@ -1,11 +1,9 @@
 """`colonycount review`."""
 
-import getpass
 from pathlib import Path
 
 import click
 
-from ..core.events import Caution
 from . import check, options
 from .console import Console
 from .estimates import update_and_show
@@ -18,7 +16,7 @@ from .estimates import update_and_show
 @click.option("--areas", metavar="VECTOR", help="Polygons of the ground.")
 @click.option("--everywhere", is_flag=True, help="The whole mosaic.")
 @click.option("--dots", metavar="VECTOR", help="A point on every animal there.  [default: the layer `animals`]")
-@click.option("--observer", metavar="NAME", help="Who reviewed it.  [default: your user name]")
+@click.option("--observer", metavar="NAME", help="Who reviewed it. Reports and archives give this name.")
 @click.option("--withdraw", is_flag=True, help="Make the ground unreviewed again. Its dots stay.")
 # The plugin gives this as it opens its marking tool.
 @click.option("--begin", is_flag=True, hidden=True)
@@ -62,8 +60,7 @@ def command(
         reviewing.take_back(count, shapes)
     elif has_ground:
         given = read_layer(dots, "points", may_be_empty=True, report=console) if dots else None
-        if outside := reviewing.sign_off(count, shapes, given, observer or getpass.getuser(), unit):
-            console(Caution(f"{outside:,} of the points lie outside that ground, and are not entered."))
+        reviewing.sign_off(count, shapes, given, observer, unit, console)
     else:
         count.add_dot_layers()
     update_and_show(console, Check(counts))

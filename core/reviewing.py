@@ -7,13 +7,13 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from .check.given_points import points_on, repeats_caution
 from .errors import VectorError
+from .events import Caution, Report, ignore
 from .geo.vectors import Layer, polygons_of
 from .io.atomic import now
 from .results.hand_work import CountedPolygon, HandWork
 from .results.store import CountFile
-
-_CLASS_FIELDS = ("class", "label", "category")
 
 
 def numbered_ground(count: CountFile, zones: tuple[int, ...], subcolonies: tuple[int, ...]) -> list[shapely.Geometry]:
@@ -40,9 +40,14 @@ def limited_ground(count: CountFile) -> shapely.Geometry | None:
 
 
 def sign_off(
-    count: CountFile, shapes: list[shapely.Geometry], dots: Layer | None, observer: str, unit: str | None
-) -> int:
-    """Record some ground as reviewed, and return how many of the given dots lie outside it.
+    count: CountFile,
+    shapes: list[shapely.Geometry],
+    dots: Layer | None,
+    observer: str | None,
+    unit: str | None,
+    report: Report = ignore,
+) -> None:
+    """Record some ground as reviewed.
 
     Args:
         count: The count.
@@ -50,6 +55,7 @@ def sign_off(
         dots: Every animal on that ground, in place of the dots that are there; or None to keep those.
         observer: Who reviewed it.
         unit: What the dots are of.
+        report: Told of given dots that are not entered.
     """
     ground = _on_imagery(count, shapes)
     stated = count.hand_work().unit
@@ -64,7 +70,10 @@ def sign_off(
             ground = _on_imagery(count, [ground.intersection(limited)])
         _check_is_dotted(count, ground, points)
     else:
-        points, attributes = _given_dots(count, dots, stamp)
+        given = points_on(count.grid, dots)
+        points, attributes = given.places, [stamp | {"class": name} for name in given.classes]
+        if given.repeats:
+            report(Caution(repeats_caution(given.repeats)))
     inside = np.flatnonzero(shapely.intersects(ground, points))
     if dots is not None and len(points) and not len(inside):
         raise VectorError(f"None of the points of {dots.source} lies on that ground. Check its CRS.")
@@ -75,7 +84,8 @@ def sign_off(
         )
     }
     count.edit_hand_work(lambda work: replace(work, unit=unit or work.unit, reviewed=work.reviewed | entry))
-    return 0 if dots is None else len(points) - len(inside)
+    if dots is not None and (outside := len(points) - len(inside)):
+        report(Caution(f"{outside:,} of the points lie outside that ground, and are not entered."))
 
 
 def take_back(count: CountFile, shapes: list[shapely.Geometry]) -> None:
@@ -118,15 +128,3 @@ def _on_imagery(count: CountFile, shapes: list[shapely.Geometry]) -> shapely.Geo
         raise VectorError(f"That ground is not on the imagery of {count.path}. Check it, and its CRS.")
     shapely.prepare(ground)
     return ground
-
-
-def _given_dots(count: CountFile, dots: Layer, stamp: dict[str, str]) -> tuple[NDArray, list[dict]]:
-    """Return a user's points, or the centres of their boxes, in the grid's pixels, with their attributes."""
-    if not len(dots.geometries):
-        return np.empty(0, object), []
-    shapes = dots.on_grid(count.grid)
-    centres = np.where(shapely.get_dimensions(shapes) == 0, shapes, shapely.centroid(shapes))
-    points, owners = shapely.get_parts(centres, return_index=True)
-    field = next(filter(None, map(dots.field, _CLASS_FIELDS)), None)
-    classes = field.as_list() if field else [None] * len(shapes)
-    return points, [stamp | {"class": None if classes[owner] is None else str(classes[owner])} for owner in owners]

@@ -15,11 +15,11 @@ from ..io.atomic import now
 from ..results.hand_work import CountedPolygon, HandWork, plot_key, second_key
 from ..results.schema import SWEEP
 from ..results.store import CountFile
+from .given_points import GivenPoints, points_on
 from .observers import counted_plots, without_second_count
 
 # A point on the edge between two plots belongs to the one below or to the right.
 _NUDGE_PIXELS = 1e-4
-_CLASS_FIELDS = ("class", "label")
 # A plot in which the model counts so many is seldom empty, and several with so many between them hardly ever are.
 _LIKELY_SOME, _SURELY_SOME = 3, 15
 # On six sites that were new to their models, such empty plots held less of the model's count in 95 draws of 100.
@@ -64,13 +64,6 @@ class Waiting:
     were_given: bool = True
 
 
-@dataclass(frozen=True)
-class _Points:
-    places: NDArray
-    classes: list[str | None]
-    repeats: int
-
-
 def waiting_plots(counts: Sequence[CountFile], observer: str, second: bool) -> Waiting:
     """Return the open plots; or, if there are none, those that another observer can count again."""
     works = {count: count.hand_work() for count in counts}
@@ -102,7 +95,7 @@ def enter_clicks(waiting: Waiting, points: Layer, observer: str, unit: str | Non
     A plot that nobody looked at has no points either, and must not be taken for an empty one.
     """
     stamp = {"observer": observer or None, "entered": now()}
-    placed = {count: _points_on(count, points) for count in waiting.plots}
+    placed = {count: points_on(count.grid, points) for count in waiting.plots}
     reached = [count for count, own in placed.items() if shapely.intersects(count.grid.outline, own.places).any()]
     if len(points.geometries) and not reached:
         raise VectorError(f"None of the points of {points.source} is on the imagery. Check the file, and its CRS.")
@@ -147,7 +140,7 @@ def _numbers(count: CountFile) -> dict[str, int]:
     return numbers | {second_key(key): number for key, number in numbers.items()}
 
 
-def _counted(plots: dict[str, CountedPolygon], points: _Points, stamp: dict) -> dict[str, CountedPolygon]:
+def _counted(plots: dict[str, CountedPolygon], points: GivenPoints, stamp: dict) -> dict[str, CountedPolygon]:
     tree, counted = shapely.STRtree(shapely.transform(points.places, lambda xy: xy + _NUDGE_PIXELS)), {}
     for key, plot in plots.items():
         inside = np.sort(tree.query(plot.shape, "contains"))
@@ -200,21 +193,6 @@ def _keep_begun(count: CountFile, plots: dict[str, CountedPolygon], points: NDAr
 
 def _is_by(plot: CountedPolygon, observer: str) -> bool:
     return bool(observer) and plot.observer.casefold() == observer.casefold()
-
-
-def _points_on(count: CountFile, points: Layer) -> _Points:
-    """Return single points in a count's pixels. A box stands for its centre."""
-    column = next(filter(None, map(points.field, _CLASS_FIELDS)), None)
-    classes = list(map(_text, column.as_list())) if column else [None] * len(points.geometries)
-    parts, features = shapely.get_parts(points.on_grid(count.grid), return_index=True)
-    places = shapely.centroid(parts)
-    # A layer that was pasted in twice would double the total.
-    kept = list({(place.wkb, classes[features[index]]): index for index, place in enumerate(places)}.values())
-    return _Points(places[kept], [classes[index] for index in features[kept]], len(places) - len(kept))
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else str(value).strip() or None
 
 
 def _with_plots(finished: dict[str, CountedPolygon], is_second: bool, unit: str | None, work: HandWork) -> HandWork:

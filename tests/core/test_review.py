@@ -86,6 +86,13 @@ def test_a_reviewed_zone_has_its_dots_in_every_table_and_the_rest_stays_the_mode
     assert "nothing was taken back" in call("review", path, "--zone", 1, "--withdraw").errors
 
 
+def test_dots_that_were_pasted_in_twice_count_once_and_no_login_name_is_recorded(path, folder, birds):
+    twice = write_vector(folder / "twice.gpkg", on_map(shapely.points([*birds, *birds])))
+    answer = call("review", path, "--everywhere", "--dots", twice)
+    assert answer.results[0]["estimate"] == len(birds) and f"{len(birds):,} points are exactly" in answer.warnings
+    assert read_table(path, "reviewed")["observer"].tolist() == [None]
+
+
 def test_edits_in_another_program_count_only_on_ground_that_is_signed_off(path):
     call("review", path)
     dots = len(read_table(path, "animals")["score"])

@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ....core.check.given_points import CLASS_FIELDS
 from ....core.errors import VectorError
 from ....core.geo.vectors import Layer
 
 Space = Literal["pixels", "fractions", "map", "own map", "pixels or map"]
 MAX_BYTES = 100 * 2**20
-CLASS_NAMES = ("class", "label", "labels", "class_name", "category", "counter", "label_name", "labelname")
+# ImageJ calls the class a counter.
+CLASS_NAMES = (*CLASS_FIELDS, "counter")
 IMAGE_NAMES = ("image", "images", "image_path", "image_name", "image_id", "file", "file_name", "filename")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 PICTURE_NAME = re.compile(f".+({'|'.join(map(re.escape, PICTURE_SUFFIXES))})", re.IGNORECASE)
