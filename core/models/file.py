@@ -23,7 +23,6 @@ MAX_CLASSES = 20
 SHIPPED = Path(__file__).resolve().parents[2] / "resources" / "models"
 SUFFIX = ".ccmodel"
 _MAX_CARD_BYTES = 2**21
-_ADDED_IN_FORMAT_2 = ("taxa", "animal_pixels", "known_pixel_m", "peak_threshold")
 
 
 @dataclass(frozen=True)
@@ -113,14 +112,7 @@ class Model:
         """Return the content of the model's file."""
         tensors = {f"weights/{name}": np.require(array, requirements="C") for name, array in self.weights.items()}
         tensors |= {f"graphs/{name}": np.frombuffer(graph, np.uint8) for name, graph in self.graphs.items()}
-        described = asdict(self.card)
-        # A model that needs nothing of format 2 is written in format 1, so that version 0.1.0 can open it too.
-        if self.card.network in ("compact", "paper") and not any(described[name] for name in _ADDED_IN_FORMAT_2):
-            described = {name: value for name, value in described.items() if name not in _ADDED_IN_FORMAT_2}
-            described["format_version"] = 1
-        else:
-            described["format_version"] = FORMAT_VERSION
-        card = json.dumps(described)
+        card = json.dumps(asdict(self.card) | {"format_version": max(self.card.format_version, FORMAT_VERSION)})
         return safetensors.numpy.save(tensors, {"card": card, "checksum": _checksum(card, tensors)})
 
 

@@ -112,7 +112,7 @@ def test_a_damaged_model_is_refused(tmp_path, harm):
 
 def test_a_model_from_a_newer_version_says_so(tmp_path):
     (tmp_path / "m").write_bytes(Model(Card("m", "compact", 0.12, format_version=99), {}, {}).to_bytes())
-    with pytest.raises(ColonyCountError, match="newer"):
+    with pytest.raises(ColonyCountError, match="a newer "):
         load_model(tmp_path / "m")
 
 

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import pytest
-import safetensors
 
 from colonycount import ColonyCountError
 from colonycount.cli.options import read_taxa
-from colonycount.core.models.file import SHIPPED, load_model
+from colonycount.core.models.file import FORMAT_VERSION, load_model
 
 
 def test_a_single_class_need_not_be_named():
@@ -31,12 +30,9 @@ def test_a_stage_whose_class_is_unclear_is_refused(stages, cause):
 
 
 def test_a_model_without_taxa_keeps_the_card_that_it_had(tmp_path):
-    (tmp_path / "again").write_bytes(load_model("seals").to_bytes())
-    with (
-        safetensors.safe_open(SHIPPED / "seals.ccmodel", "numpy") as shipped,
-        safetensors.safe_open(tmp_path / "again", "numpy") as again,
-    ):
-        assert again.metadata() == shipped.metadata()
+    (tmp_path / "again").write_bytes((shipped := load_model("seals")).to_bytes())
+    again = load_model(tmp_path / "again")
+    assert again.card == replace(shipped.card, format_version=FORMAT_VERSION) and again.graphs == shipped.graphs
 
 
 @pytest.mark.parametrize("taxa", [["cow"], {"nobody": {}}, {"cow": "Mirounga"}, {"cow": {"life_stage": 3}}])
