@@ -36,11 +36,12 @@ def command(console: Console, season: Path, out: Path | None) -> int:
         raise TableError(f"No site in {season} has two dates. Put every year's flights in one survey table.")
     if comparison.changes:
         table, maps = write_comparison(comparison, out or season.parent, console)
-        for change, map_path in zip(comparison.changes, maps, strict=True):
+        for change, map_paths in zip(comparison.changes, maps, strict=True):
             whole, *zones = change.rows
-            fields = whole.cells() | {"zones": [zone.cells() for zone in zones], "map_path": map_path}
+            fields = whole.cells() | {"zones": [zone.cells() for zone in zones], "map_path": map_paths[0]}
+            fields["map_paths"] = map_paths
             fields["by_species"] = [row.cells() for row in change.by_species]
-            lines = [*map(_in_words, change.by_species or [whole]), f"  Map: {map_path}"]
+            lines = [*map(_in_words, change.by_species or [whole]), *(f"  Map: {path}" for path in map_paths)]
             console.result("\n".join(lines), fields)
         for row in comparison.region:
             console.note(_in_words(row), region=row.cells())

@@ -3,7 +3,6 @@
 import math
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import rasterio
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
 from ..errors import MosaicError
+from ..flights import picture_of
 from ..geo.grid import CELL
 from ..imagery.mosaic import FINEST, gdal_settings, open_mosaic
 from ..imagery.reader import Reader
@@ -69,7 +69,7 @@ def _imagery(count: CountFile) -> NDArray[np.uint8]:
     record, grid = count.record, count.grid
     wanted_m = max(max(grid.width, grid.height) / _SIDE, 1) * math.sqrt(grid.pixel_m2)
     pixel_m = min(max(wanted_m, record.input_pixel_m), 0.9 * record.input_pixel_m / FINEST)
-    mosaic = open_mosaic(Path(record.input), pixel_m, record.options["pixel_size"], record.options["crs"])
+    mosaic = open_mosaic(picture_of(count), pixel_m, record.options["pixel_size"], record.options["crs"])
     own, counted = (one.to_map(np.array([one.outline]))[0] for one in (mosaic.grid, grid))
     if not shapely.equals_exact(own, counted, counted.length / 1000):
         raise MosaicError(f"{record.input} is no longer the mosaic that was counted.")

@@ -1,10 +1,11 @@
 """The files of a comparison: its table, a raster of gains and losses for each change, and a chart for each site."""
 
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from numpy.typing import NDArray
 from PIL import Image
 
 from ..events import Report
@@ -18,8 +19,8 @@ from .charts import trend
 from .styles import change_style
 
 
-def write_comparison(comparison: Comparison, folder: Path, report: Report) -> tuple[Path, list[Path]]:
-    """Write the files under their plain names, and return `change.csv` and each change's raster."""
+def write_comparison(comparison: Comparison, folder: Path, report: Report) -> tuple[Path, list[list[Path]]]:
+    """Write the files under their plain names, and return `change.csv` and each change's rasters."""
     rows = [row.cells() for change in comparison.changes for row in (*change.rows, *change.by_species)]
     rows += [row.cells() for row in comparison.region]
     with staging(folder) as hidden:
@@ -27,13 +28,16 @@ def write_comparison(comparison: Comparison, folder: Path, report: Report) -> tu
         write_csv(made[0], list(rows[0]), rows)
         for change in comparison.changes:
             whole = change.rows[0]
-            name = f"change_{file_label(whole.site)}_{whole.date_before}_{whole.date_after}"
-            made += _write_map(change, _free(hidden / f"{name}.tif"))
+            for species, squares in change.squares.items():
+                subject = "_".join(map(file_label, filter(None, (whole.site, species))))
+                path = _free(hidden / f"change_{subject}_{whole.date_before}_{whole.date_after}.tif")
+                made += _write_map(change, squares, path)
         for site in comparison.trends:
             made.append(_free(hidden / f"trend_{file_label(site.site)}.png"))
             trend_chart(site).save(made[-1])
         table, *pictures = publish_current(made, folder, [], report)
-    return table, [path for path in pictures if path.suffix == ".tif"]
+    rasters = (path for path in pictures if path.suffix == ".tif")
+    return table, [list(islice(rasters, len(change.squares))) for change in comparison.changes]
 
 
 def trend_chart(site: Trend, by_model: str = UNSTATED_UNIT) -> Image.Image:
@@ -46,11 +50,11 @@ def _free(path: Path) -> Path:
     return next(name for name in (numbered(path, number) for number in count(1)) if not name.exists())
 
 
-def _write_map(change: Change, path: Path) -> list[Path]:
-    height, width = change.squares.shape
+def _write_map(change: Change, squares: NDArray, path: Path) -> list[Path]:
+    height, width = squares.shape
     profile = {"width": width, "height": height, "count": 1, "dtype": "float32", "nodata": np.nan}
     with rasterio.open(path, "w", crs=change.plane, transform=change.transform, **profile) as dataset:
-        dataset.write(change.squares, 1)
+        dataset.write(squares, 1)
         dataset.descriptions = ("change",)
-    path.with_suffix(".qml").write_text(change_style(change.squares), encoding="utf-8")
+    path.with_suffix(".qml").write_text(change_style(squares), encoding="utf-8")
     return [path, path.with_suffix(".qml")]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from affine import Affine
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap, Normalize, to_rgba
@@ -20,7 +21,6 @@ from ..geo import geodesy
 from ..results.placed import PlacedCount
 from ..results.schema import model_unit
 from ..results.store import CountFile
-from ..season.compare import Change
 from .backdrop import Backdrop, backdrop_of
 from .cells import wrapped
 from .charts import drawing, picture_of
@@ -53,17 +53,17 @@ def site_map(parts: Sequence[PlacedCount], outlines: Mapping[int, shapely.Geomet
     return _density_map(list(map(backdrop_of, parts)), parts[0].plane, outlines, unit, tallest=tallest)
 
 
-def change_map(change: Change) -> Image.Image:
+def change_map(squares: NDArray, transform: Affine) -> Image.Image:
     """Draw gains and losses. Losses are hatched, so that they differ from gains in grey."""
-    breaks, (rows, columns) = change_breaks(change.squares), change.squares.shape
-    (left, top), (right, bottom) = change.transform @ (0, 0), change.transform @ (columns, rows)
+    breaks, (rows, columns) = change_breaks(squares), squares.shape
+    (left, top), (right, bottom) = transform @ (0, 0), transform @ (columns, rows)
     edges = [2 * breaks[0], *breaks, 2 * breaks[-1]]
     colours = ListedColormap(CHANGE_RAMP).with_extremes(bad="#b0b0b0")
     with drawing(3.6, 2.5) as figure:
         axes = _frame(figure, (0.05, 0.05, 2.6, 2.4), (left, bottom, right, top))
         norm = BoundaryNorm(edges, len(CHANGE_RAMP))
-        axes.imshow(change.squares, colours, norm, extent=(left, right, bottom, top), interpolation="nearest")
-        if (losses := np.ma.masked_where(~(change.squares < breaks[1]), change.squares)).count():
+        axes.imshow(squares, colours, norm, extent=(left, right, bottom, top), interpolation="nearest")
+        if (losses := np.ma.masked_where(~(squares < breaks[1]), squares)).count():
             x, y = np.linspace(left, right, columns + 1), np.linspace(top, bottom, rows + 1)
             axes.pcolor(x, y, losses, cmap=colours, norm=norm, hatch="////", edgecolor="#00000080", linewidth=0)
         _add_scale_bar(axes)

@@ -180,11 +180,11 @@ def _site_page(visits: list[Visit], census: Census, season: Season, comparison: 
     ]
     for change in changes[-1:]:
         whole = change.rows[0]
-        about = (
-            f"The model's change from {whole.date_before} to {whole.date_after}, in {change.transform.a:.0f} m squares."
-        )
+        when = f"from {whole.date_before} to {whole.date_after}, in {change.transform.a:.0f} m squares."
         shift = "" if whole.shift_m is None else f" The flights' shift of {whole.shift_m:.1f} m is corrected."
-        charts.append(_Picture.of(change_map(change), about + shift))
+        for species, squares in change.squares.items():
+            subject = f"The model's change in {species}" if species else "The model's change"
+            charts.append(_Picture.of(change_map(squares, change.transform), f"{subject} {when}{shift}"))
     return _SitePage(site, _Picture.of(picture, caption, "JPEG"), by_date, by_zone, charts)
 
 

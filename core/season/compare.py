@@ -76,14 +76,15 @@ class Change:
     Attributes:
         rows: The whole shared ground, then each zone.
         by_species: The ground of each species, if there are several.
-        squares: Animals gained in each square, north up; NaN off the shared ground.
+        squares: Animals gained in each square, north up; NaN off the shared ground. Where there are several species,
+            each has its own, under its name. One that is alone is under None.
         transform: From the squares to the site's plane.
         plane: That plane's CRS.
     """
 
     rows: list[ChangeRow]
     by_species: list[ChangeRow]
-    squares: NDArray
+    squares: dict[str | None, NDArray]
     transform: Affine
     plane: str
 
@@ -165,7 +166,7 @@ def compare(season: Season) -> Comparison:
             comparison.cautions.extend(f"{site}, {before.date} and {after.date}: {text}" for text in cautions)
             grounds = _species_grounds([before, after], shared, season)
             rows, by_species = _rows(before, after, shared, grounds, " ".join(cautions), season)
-            squares = _squares(before, after, shared)
+            squares = _squares(before, after, shared, grounds, season)
             comparison.changes.append(Change(rows, by_species, *squares, before.survey.record.plane))
             for row, ground in zip(by_species or rows[:1], grounds.values(), strict=True):
                 compared.append(_Compared(row, before, after, shared.intersection(ground).buffer(0)))
@@ -332,8 +333,14 @@ def _with_checked_change(row: ChangeRow, first: Estimate, second: Estimate) -> C
     return replace(row, checked_change_pct=per_cent.estimate, low_pct=per_cent.low, high_pct=per_cent.high)
 
 
-def _squares(before: _Shifted, after: _Shifted, shared: shapely.Geometry) -> tuple[NDArray, Affine]:
-    """Return the animals gained in each square, and the squares' transform. They are too large for a shift to show."""
+def _squares(
+    before: _Shifted,
+    after: _Shifted,
+    shared: shapely.Geometry,
+    grounds: dict[str | None, shapely.Geometry],
+    season: Season,
+) -> tuple[dict[str | None, NDArray], Affine]:
+    """Return the `squares` and the `transform` of a `Change`. Squares are too large for a shift to show."""
     left, bottom, right, top = shared.bounds
     side = max(
         _FINEST_SQUARE_M,
@@ -341,13 +348,32 @@ def _squares(before: _Shifted, after: _Shifted, shared: shapely.Geometry) -> tup
         math.ceil(max(right - left, top - bottom) / _MOST_SQUARES),
     )
     x, y = np.meshgrid(np.arange(left, right, side), np.arange(top, bottom, -side))
-    squares = shapely.box(x, y - side, x + side, y).ravel()
-    shapely.prepare(shared)
-    cut = ~shapely.contains(shared, squares)
-    squares[cut] = polygons_of(shapely.intersection(squares[cut], shared))
-    gained = sum_over(after.parts, squares).abundance - sum_over(before.parts, squares).abundance
-    gained[shapely.is_missing(squares)] = np.nan
-    return gained.reshape(x.shape).astype(np.float32), Affine(side, 0, left, 0, -side, top)
+    squares = shapely.box(x, y - side, x + side, y)
+    transform = Affine(side, 0, left, 0, -side, top)
+    if len(grounds) > 1:
+        own = {name: shared.intersection(ground).buffer(0) for name, ground in grounds.items()}
+        return {name or "other": _gained(before, after, squares, own[name])["abundance"] for name in own}, transform
+    gained = _gained(before, after, squares, shared)
+    by_species: dict[str | None, NDArray] = {}
+    for one in (one for one in season.classes if one.field in gained and season.class_fields):
+        name = one.scientific_name or "other"
+        by_species[name] = gained[one.field] + by_species.get(name, 0)
+    return (by_species if len(by_species.keys() - {"other"}) > 1 else {None: gained["abundance"]}), transform
+
+
+def _gained(before: _Shifted, after: _Shifted, squares: NDArray, ground: shapely.Geometry) -> dict[str, NDArray]:
+    """Return what each square has gained on its part of some ground, by the name of each column of animals."""
+    parts = squares.flatten()
+    shapely.prepare(ground)
+    cut = ~shapely.contains(ground, parts)
+    parts[cut] = polygons_of(shapely.intersection(parts[cut], ground))
+    old, new = sum_over(before.parts, parts), sum_over(after.parts, parts)
+    gained = {"abundance": new.abundance - old.abundance}
+    gained |= {column: new.classes[column] - old.classes[column] for column in old.classes}
+    return {
+        column: np.where(shapely.is_missing(parts), np.nan, values).reshape(squares.shape).astype(np.float32)
+        for column, values in gained.items()
+    }
 
 
 def _trend(site: str, surveys: list[_Shifted], season: Season) -> list[Trend]:

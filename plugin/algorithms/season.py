@@ -154,8 +154,10 @@ class CompareSurveys(Algorithm):
         outcome = command.run("compare")
         for change in outcome.results:
             feedback.pushInfo(tr("{site}: {before:.0f} on {date_before}, {after:.0f} on {date_after}").format(**change))
-            load_with_style(context, change["map_path"], Path(change["map_path"]).stem)
-        return {"SUMMARY": outcome.summary_path, "MAPS": [change["map_path"] for change in outcome.results]}
+        maps = [path for change in outcome.results for path in change["map_paths"]]
+        for path in maps:
+            load_with_style(context, path, Path(path).stem)
+        return {"SUMMARY": outcome.summary_path, "MAPS": maps}
 
 
 class CensusReport(Algorithm):

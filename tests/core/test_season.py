@@ -204,5 +204,7 @@ def test_each_species_has_its_own_change(simulated, tmp_path):
             assert [sites * float(changes[site, species][when]) for when in ("before", "after")] == approx(
                 expected, rel=0.05
             )
+        mapped = np.nansum(files.read_band(tmp_path / f"change_Cape_{species}_2025-12-01_2026-12-01.tif"))
+        assert mapped == approx(float(changes["Cape", species]["change"]), abs=0.1)
     assert float(changes["All sites", "chinstrap"]["change_pct"]) < -30 and ("All sites", "") not in changes
     assert float(changes["All sites", "gentoo"]["change_pct"]) == approx(0, abs=3)
