@@ -122,12 +122,15 @@ def _without_collecting() -> Iterator[None]:
 
 def _overlaps(counts: list["CountFile"], console: Console) -> dict["CountFile", list[str]]:
     """Warn of counts that share ground, and return the warnings of each."""
+    from ..core.results.schema import short_names
     from ..core.season.align import overlapping
 
+    names = short_names(count.record.input for count in counts)
     cautions = defaultdict(list)
     for index, other, area in overlapping(counts, range(len(counts))):
+        first, second = (names[counts[one].record.input] for one in (index, other))
         caution = (
-            f"{counts[index].record.input} overlaps {counts[other].record.input} by {area:,.0f} m², so adding up "
+            f"{first} overlaps {second} by {area:,.0f} m², so adding up "
             "their counts counts animals twice. To join flights, use: colonycount survey"
         )
         console(Caution(caution))

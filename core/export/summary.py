@@ -1,4 +1,4 @@
-"""`summary.csv`: one row a mosaic and zone."""
+"""`summary.csv`: one row for each mosaic and zone. It is passed on, so it does not say where files are kept."""
 
 import csv
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from ..events import Report
 from ..io.atomic import publish, staging
 from ..io.csv_writer import as_cell, write_csv, write_lines
 from ..io.history import replace_or_number
-from ..results.schema import class_fields, model_unit
+from ..results.schema import class_fields, model_unit, short_names, without_folders
 from ..results.store import CountFile
 from ..results.store.record import follow, link_to
 from .cells import BEST_COLUMNS, PLACE_COLUMNS, best_columns, places_in
@@ -49,8 +49,13 @@ def write_summary(
         failures: Each mosaic that failed, with the reason. It has a row and no count.
         cautions: What the batch as a whole adds to a count's warnings.
     """
-    rows = [row for count in counts for row in _rows(count, (cautions or {}).get(count, ()))]
-    rows += [{"mosaic": str(path.absolute()), "error": reason} for path, reason in failures]
+    names = short_names([*(count.record.input for count in counts), *(str(path.absolute()) for path, _ in failures)])
+    rows = [
+        row | {"mosaic": names[count.record.input]}
+        for count in counts
+        for row in _rows(count, (cautions or {}).get(count, ()))
+    ]
+    rows += [{"mosaic": names[str(path.absolute())], "error": without_folders(reason)} for path, reason in failures]
     classes = dict.fromkeys(name for count in counts for name in class_fields(count.record.model_classes))
     with staging(folder) as hidden:
         write_csv(hidden / "summary.csv", [*_COLUMNS, *classes], rows)
@@ -100,7 +105,6 @@ def _read(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
 def _rows(count: CountFile, cautions: Sequence[str]) -> list[dict[str, Any]]:
     record, (mosaic, zones) = count.record, count.rows()
     shared = {
-        "mosaic": record.input,
         "mosaic_abundance": record.abundance,
         "inside_zones": record.inside_zones,
         "outside_zones": record.outside_zones,
@@ -108,8 +112,8 @@ def _rows(count: CountFile, cautions: Sequence[str]) -> list[dict[str, Any]]:
         "mosaic_estimate": mosaic.check.estimate,
         "mosaic_low": mosaic.check.low,
         "mosaic_high": mosaic.check.high,
-        "warnings": " ".join([*record.warnings, *cautions]),
-        "check_warnings": " ".join(record.check_warnings),
+        "warnings": without_folders(" ".join([*record.warnings, *cautions])),
+        "check_warnings": without_folders(" ".join(record.check_warnings)),
         "model": record.model,
         "model_sha256": record.model_sha256,
         "version": record.version,

@@ -14,6 +14,7 @@ from ..events import Caution, Progress, Report
 from ..export.charts import count_curve
 from ..io.atomic import now, publish, staging
 from ..io.csv_writer import write_csv
+from ..results.schema import short_names, without_folders
 from .best_frames import count_again, write_best_frames
 from .clips import Frame, Size, read_frames, sampled
 from .deployments import Deployment
@@ -201,6 +202,10 @@ def _write_counts(folder: Path, tally: Tally, figures: Figures) -> None:
 def write_video_summary(out: Path, rows: Sequence[dict[str, Any]]) -> Path:
     """Write the table of a batch. A clip that failed has a row with its `error` and no count."""
     named = [row | {key: row[key].name for key in _FILES if key in row} for row in rows]
+    # The table is passed on, so it does not say where files are kept.
+    inputs = short_names(row["input"] for row in rows)
+    for row in named:
+        row.update(input=inputs[row["input"]], error=without_folders(row.get("error") or ""))
     with staging(out) as hidden:
         write_csv(hidden / "table.csv", _COLUMNS, named)
         return publish([hidden / "table.csv"], [out.absolute() / "video_summary.csv"])[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from qgis import processing
 from qgis.gui import QgisInterface
@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu, QPushButton, QWidget
 
-from ...core.results.schema import not_a_formula, without_folders
+from ...core.results.schema import not_a_formula, short_names, without_folders
 from ..common import free_name, tr
 from ..counts import Counts, SeasonCounts, open_results
 from .job import JobBar
@@ -86,10 +86,11 @@ def copy_without_folders(table: Path, out: Path) -> None:
         header, *lines = csv.reader(file)
     if "abundance" not in header:
         raise ValueError(tr("{} has been changed in another program. Count again to renew it.").format(table.name))
+    mosaics = short_names(cell for line in lines for column, cell in zip(header, line) if column == "mosaic")
     for line in lines:
         for index, (column, cell) in enumerate(zip(header, line)):
             if column == "mosaic":
-                line[index] = not_a_formula(PureWindowsPath(cell).name)
+                line[index] = not_a_formula(mosaics.get(cell, cell))
             elif column in _MESSAGES:
                 line[index] = not_a_formula(without_folders(cell))
     with out.open("w", newline="", encoding="utf-8-sig") as file:

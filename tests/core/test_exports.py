@@ -95,6 +95,16 @@ def test_nothing_that_is_handed_in_names_a_folder(season, tmp_path):
     assert "bad.tif" in "".join(report.text) and not any("private" in text for text in texts)
 
 
+def test_a_summary_has_only_the_folders_that_tell_its_mosaics_apart(simulated, tmp_path):
+    folder, rgb = tmp_path / "private", simulated.rgb[:, 300:400, 400:500]
+    mosaics = [flight(folder / name, rgb) for name in ("Cape/ortho.tif", "Rock/ortho.tif", "Rock/other.tif")]
+    call("count", *mosaics, folder / "lost.tif", "--out", tmp_path)
+    table = rows(tmp_path / "summary.csv")
+    assert [row["mosaic"] for row in table] == ["Cape/ortho.tif", "Rock/ortho.tif", "other.tif", "lost.tif"]
+    assert "Rock/ortho.tif" in table[0]["warnings"] and "lost.tif" in table[3]["error"]
+    assert "private" not in (tmp_path / "summary.csv").read_text(encoding="utf-8")
+
+
 def test_the_tables_have_coordinates(season):
     place = Transformer.from_crs(CRS, "OGC:CRS84", always_xy=True).transform
     for table, ground in (("season_zones", box(300, 0, 500, 448)), ("season_sites", box(300, 0, 748, 448))):
@@ -128,13 +138,26 @@ def test_an_archive_is_valid_and_marks_what_is_unchecked(season, tmp_path):
 def test_identifiers_stay_and_coarsened_places_give_nothing_away(season, tmp_path):
     exact = exported(season, tmp_path / "a.zip", *TOLD)
     moved = shutil.copytree(season.parent, tmp_path / "moved") / season.name
-    coarse = exported(moved, tmp_path / "b.zip", *TOLD, "--coarsen", "0.1", "--title", "Another")
-    assert exact.identifiers == coarse.identifiers and len(set(exact.identifiers)) == len(exact.identifiers)
+    again = exported(moved, tmp_path / "again.zip", *TOLD, "--title", "Another")
+    assert exact.identifiers == again.identifiers and len(set(exact.identifiers)) == len(exact.identifiers)
+    coarse = exported(moved, tmp_path / "b.zip", *TOLD, "--coarsen", "0.1")
+    assert coarse.identifiers == exported(season, tmp_path / "d.zip", *TOLD, "--coarsen", "1").identifiers
     assert not set(exact.identifiers) & set(exported(season, tmp_path / "c.zip", *TOLD, "--id-prefix", "X").identifiers)
     with zipfile.ZipFile(tmp_path / "b.zip") as file:
         text = "".join(file.read(name).decode() for name in file.namelist())
     assert not any(secret in text for secret in ("Pointe", "=1+1", exact.events[0]["decimalLatitude"][:6]))
     assert {(event["decimalLatitude"], event["decimalLongitude"]) for event in coarse.events} == {("-63.15", "-56.95")}
+
+
+def test_knowing_the_names_does_not_give_a_coarsened_archives_identifiers(season, simulated, tmp_path):
+    flight(tmp_path / "a.tif", simulated.rgb[:, 1:449], 300, 748)
+    survey(tmp_path, [f"a.tif,{SITE},2026-12-01"], "--zones", season.parents[1] / "z.gpkg")
+    seasons = (season, tmp_path / "out" / "season.gpkg")
+    ours, guessed = (exported(path, tmp_path / "a.zip", *TOLD) for path in seasons)
+    assert ours.identifiers == guessed.identifiers
+    ours, guessed = (exported(path, tmp_path / "a.zip", *TOLD, "--coarsen", "0.1") for path in seasons)
+    assert not set(ours.identifiers) & set(guessed.identifiers)
+    assert ours.metadata.get("packageId") != guessed.metadata.get("packageId")
 
 
 @given(st.sampled_from([-179.9999, -57, 0, 179.999]), st.floats(-89, 89), st.sampled_from([None, 0.01, 0.1, 1]))

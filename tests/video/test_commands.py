@@ -51,6 +51,7 @@ def test_a_model_learns_other_footage_and_counts_it(labelled, tmp_path):
     assert np.mean([float(row["abundance"]) for row in table]) == approx(result["mean_count"], abs=1e-4)
     assert [frame.time_s for frame in read_frames(tmp_path / "=José_density.mp4")] == approx(np.arange(20) / 5)
     assert Image.open(result["max_n_path"]).size == (160, 96) and Image.open(result["curve_path"]).width == 700
+    assert str(tmp_path) not in (tmp_path / "video_summary.csv").read_text(encoding="utf-8")
     assert [(row["clip"], bool(row["error"])) for row in rows(tmp_path / "video_summary.csv")] == [
         ("'=José", False),
         ("one", False),

@@ -118,7 +118,7 @@ def _metadata(described: Described, records: Records) -> str:
     )
     return fill(
         "archive/eml.xml",
-        package=records.identifier("dataset", sites[0]),
+        package=records.identifier_of_name(census.visits[0], "dataset", sites[0]),
         title=(dataset.title or "").strip() or f"Aerial counts of {subject} at {where}, {years}",
         creator=dataset.creator,
         email=(dataset.email or "").strip(),

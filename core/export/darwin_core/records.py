@@ -46,8 +46,19 @@ class Records:
         """Return what is the same in every export, whatever the folder, the model or the figures."""
         return f"urn:uuid:{uuid.uuid5(_NAMESPACE, json.dumps([self._dataset.id_prefix, *parts]))}"
 
+    def identifier_of_name(self, visit: Visit, *parts: object) -> str:
+        """Return an identifier that is made from the name of a visit's site or zone.
+
+        Anyone could test a guess at a withheld name against it. So it then also takes the hash of the imagery, which
+        is as lasting as the imagery is, and which only the holder of the results knows.
+        """
+        if not self._dataset.coarsen:
+            return self.identifier(*parts)
+        record = visit.counts[0].record
+        return self.identifier(*parts, record.imagery or record.count_id)
+
     def _add_visit(self, visit: Visit) -> None:
-        survey = self.identifier(name_key(visit.site), visit.date)
+        survey = self.identifier_of_name(visit, name_key(visit.site), visit.date)
         outline = shapely.union_all([shapely.make_valid(row.geom) for row in visit.rows])
         is_part = any(isinstance(row, SurveyRow) and not row.covers_site for row in visit.rows)
         remarks = "It covers only a part of the site's ground in this season." if is_part else None
@@ -63,7 +74,8 @@ class Records:
         for zone in zones:
             # Numbers change when a zone is added, so they serve only where the name does not.
             key = zone.zone_name if zone.zone_name and names[zone.zone_name] == 1 else zone.zone
-            terms = {"eventID": (event := self.identifier(survey, key)), "parentEventID": survey, "eventType": "Sample"}
+            event = self.identifier_of_name(visit, survey, key)
+            terms = {"eventID": event, "parentEventID": survey, "eventType": "Sample"}
             is_occurrence = zone.zone in occurring
             terms["eventRemarks"] = "" if is_occurrence else _ZONE_REMARK
             # A zone gets its survey's square. Zones in several squares would show that a line runs between them.

@@ -59,4 +59,4 @@ from .terms import (
     UNCHECKED,
     UNSTATED_UNIT,
 )
-from .text import not_a_formula, read_unit, without_folders
+from .text import not_a_formula, read_unit, short_names, without_folders

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
 
 from .terms import UNSTATED_UNIT
 
@@ -21,6 +24,18 @@ def read_unit(text: str | None) -> str | None:
 def without_folders(message: str) -> str:
     """Return a message with each path cut down to the file's name."""
     return _FOLDERS.sub("", message)
+
+
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """Return each file's name by its path, with only as many of its folders as tell it from the others."""
+    # A path may be from another system, and this class splits at either kind of slash.
+    waiting = {path: PureWindowsPath(path).parts for path in paths}
+    names = {}
+    for depth in range(1, max(map(len, waiting.values()), default=0) + 1):
+        endings = Counter(parts[-depth:] for parts in waiting.values())
+        names.update({path: "/".join(parts[-depth:]) for path, parts in waiting.items()})
+        waiting = {path: parts for path, parts in waiting.items() if endings[parts[-depth:]] > 1}
+    return names
 
 
 def not_a_formula(text: str) -> str:
