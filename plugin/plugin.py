@@ -11,6 +11,7 @@ from .common import NAME, ROOT, icon, is_correctable, tr
 from .engine import process
 from .engine.launcher import notices
 from .geopackage import GeoPackage
+from .previews import Previews
 from .provider import Provider
 from .stations import is_stations
 
@@ -30,6 +31,7 @@ class ColonyCountPlugin:
         self._provider: Provider | None = None
         self._panel: Panel | None = None
         self.station_view: StationView | None = None
+        self.previews: Previews | None = None
         self._actions: list[QAction] = []
         self._translator = QTranslator()
         if self._translator.load(
@@ -66,6 +68,7 @@ class ColonyCountPlugin:
             self._actions.append(action)
         self._actions[0].setIcon(icon())
         self._iface.addToolBarIcon(self._actions[0])
+        self.previews = Previews(self._iface.mapCanvas())
         notices.engine_missing.connect(self._offer_setup)
         self._iface.mapCanvas().selectionChanged.connect(self._show_station)
         QgsProject.instance().layersAdded.connect(self._watch_edits)
@@ -84,6 +87,9 @@ class ColonyCountPlugin:
     def unload(self) -> None:
         """End every child process, and remove all that was added."""
         process.stop_all()
+        if self.previews is not None:
+            self.previews.shut_down()
+            self.previews = None
         if self._panel is not None:
             self._panel.shut_down()
             self._iface.removeDockWidget(self._panel)

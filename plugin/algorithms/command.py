@@ -27,6 +27,7 @@ from ..engine.launcher import Outcome, require_engine, run_command
 from ..geopackage import write_features
 from ..models import needs_length
 from .inputs import AlgorithmWithInputs, Features, Raster
+from .watching import preview_arguments, watched
 
 # Only the GDAL that ships with QGIS has these vendors' decoders.
 _QGIS_ONLY = (".ecw", ".sid")
@@ -131,6 +132,12 @@ class Command:
         """Run the engine."""
         with self._scratch:
             return run_command(self._python, [*command, *self._arguments], self._feedback, self._names)
+
+    def run_watched(self, command: str, mosaic: Raster) -> Outcome:
+        """Run the engine, and show its work on the map as it goes."""
+        preview = preview_arguments(mosaic.crs, self._context.transformContext())
+        with self._scratch, watched(mosaic.crs) as send:
+            return run_command(self._python, [command, *preview, *self._arguments], self._feedback, self._names, send)
 
     def _scratch_file(self, name: str, suffix: str) -> Path:
         path = Path(tempfile.mkdtemp(dir=self._scratch.name)) / (file_stem(name) + suffix)

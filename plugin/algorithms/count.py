@@ -73,4 +73,4 @@ class CountColony(Algorithm):
         command.add_pixel_size()
         command.add("--points", command.value("Boolean", "POINTS"))
         command.add("--device", _DEVICES[command.value("Enum", "DEVICE")])
-        return count_outputs(command.run("count"), context, tr("Count of {}").format(mosaic.name))
+        return count_outputs(command.run_watched("count", mosaic), context, tr("Count of {}").format(mosaic.name))

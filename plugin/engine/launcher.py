@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,7 +59,11 @@ def require_engine(support: Support = Support.COUNTING) -> Python:
 
 
 def run_command(
-    python: Python, arguments: Sequence[str], feedback: QgsProcessingFeedback, names: Mapping[str, str] | None = None
+    python: Python,
+    arguments: Sequence[str],
+    feedback: QgsProcessingFeedback,
+    names: Mapping[str, str] | None = None,
+    on_preview: Callable[[dict[str, Any]], None] = lambda _: None,
 ) -> Outcome:
     """Run `colonycount ARGUMENT... --json`.
 
@@ -68,6 +72,7 @@ def run_command(
         arguments: The command and its arguments.
         feedback: Receives progress and warnings, and can cancel.
         names: What to call temporary files in messages.
+        on_preview: Takes each `preview` event.
 
     Raises:
         EngineError: It gave no result, or died on the way.
@@ -91,6 +96,8 @@ def run_command(
             process.recent_output.append(message)
         elif event["event"] == "warning":
             feedback.pushWarning(message)
+        elif event["event"] == "preview":
+            on_preview(event)
         else:
             outcome.summary_path = event.get("summary_path", outcome.summary_path)
             feedback.setProgress(100 * event["fraction"])

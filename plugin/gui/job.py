@@ -19,6 +19,9 @@ from qgis.PyQt.QtWidgets import QGridLayout, QProgressBar, QPushButton, QWidget
 from ..common import tr
 from .widgets import plain_label
 
+# The workers' first blocks end together, which looks like a great speed.
+_SECONDS_TO_JUDGE = 3
+
 
 class _Feedback(QgsProcessingFeedback):
     text_changed = pyqtSignal(str)
@@ -135,8 +138,11 @@ class JobBar(QWidget):
             return
         # Timing starts at the first report, which leaves the engine's start-up out of the rate.
         began, at = self._first_progress = self._first_progress or (time.monotonic(), percent)
-        if percent > at:
-            seconds = (time.monotonic() - began) * (100 - percent) / (percent - at)
+        elapsed = time.monotonic() - began
+        if elapsed < _SECONDS_TO_JUDGE:
+            self._label.setText(tr("Working…"))
+        elif percent > at:
+            seconds = elapsed * (100 - percent) / (percent - at)
             left = tr("About {} min left") if seconds > 90 else tr("About {} s left")
             self._label.setText(left.format(round(seconds / 60) if seconds > 90 else int(seconds) + 1))
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsDefaultValue,
     QgsFillSymbol,
     QgsLayerTreeGroup,
     QgsLayerTreeLayer,
     QgsMapLayer,
     QgsPalLayerSettings,
+    QgsPointXY,
     QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -90,6 +92,16 @@ def shown_result() -> str | None:
             if isinstance(layer := node.layer(), QgsVectorLayer) and is_result(layer):
                 return str(layer.source().partition("|")[0])
     return None
+
+
+def results_over(place: QgsPointXY, crs: QgsCoordinateReferenceSystem) -> list[QgsLayerTreeGroup]:
+    """Return the results that are switched on and may cover a place. Those in another CRS are taken to."""
+    shown = ((group, _outlines_in(group)) for group in _groups() if group.itemVisibilityChecked())
+    return [
+        group
+        for group, ground in shown
+        if ground is not None and (ground.crs() != crs or ground.extent().contains(place))
+    ]
 
 
 def add_result(counts: Counts | SeasonCounts) -> None:

@@ -80,6 +80,7 @@ class Panel(QgsDockWidget):
             source.failed.connect(self._show_problem)
         for signal in (self.form_box.collapsedStateChanged, self.form.mosaic.layerChanged, self.form.model.changed):
             signal.connect(self._name_form)
+        self.job.cancelled.connect(self._show_again)
         self.form.flight_wanted.connect(self.choose_flight)
         self.setup.ready.connect(self._resume)
         self.steps.teach_button.clicked.connect(lambda: self.teach())
@@ -278,6 +279,11 @@ class Panel(QgsDockWidget):
     def _hide_result(self) -> None:
         self.results.hide()
         self.steps.follow(None)
+
+    def _show_again(self) -> None:
+        """Bring back the earlier count that a cancelled one had hidden, if it is still on the map."""
+        if self.results.isHidden() and self.page is None and shown_result() == self._counts_path:
+            self._show([])
 
     def _layout_removed(self) -> None:
         # Not at once: a project that is being cleared removes its layouts and its layers itself.

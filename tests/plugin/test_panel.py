@@ -1,17 +1,29 @@
 """The button and the panel, in real QGIS."""
 
+import math
 import os
 import shutil
 
 import psutil
 import pytest
 from pytest import approx
-from qgis.core import QgsApplication, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
-from qgis.PyQt.QtCore import Qt
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsProject,
+    QgsRasterLayer,
+    QgsRectangle,
+    QgsReferencedRectangle,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QRectF, Qt
 
+from colonycount.plugin.algorithms.watching import watched, watcher
 from colonycount.plugin.common import Setting
 from colonycount.plugin.engine import process
 from colonycount.plugin.gui.model_chooser import describe
+from colonycount.plugin.gui.preview import Preview
 from colonycount.plugin.models import read_card
 from support.fieldwork import call
 from support.files import box, write_raster, write_vector
@@ -30,6 +42,10 @@ def wait(panel, qtbot):
 
 def results():
     return {node.name(): node.layer() for node in QgsProject.instance().layerTreeRoot().children()[0].findLayers()}
+
+
+def previews(desktop):
+    return [item for item in desktop.canvas.scene().items() if isinstance(item, Preview)]
 
 
 def engine_at_work(qtbot, tmp_path):
@@ -111,6 +127,7 @@ def test_a_count_that_ends_early_leaves_nothing(large_mosaic, desktop, plugin, q
     desktop.open(QgsRasterLayer(str(large_mosaic), "large"))
     panel = press(desktop, plugin, qtbot)
     child = engine_at_work(qtbot, tmp_path)
+    qtbot.waitUntil(lambda: any(item.sketches for item in previews(desktop)), timeout=60_000)
     if ending == "too slow to stop":
         monkeypatch.setattr(process, "_GRACE_MS", 100)
         child.suspend()
@@ -120,8 +137,40 @@ def test_a_count_that_ends_early_leaves_nothing(large_mosaic, desktop, plugin, q
         assert ("killed or crashed" in panel.problem.text()) == (ending == "killed")
         assert panel.count_button.isEnabled()
     assert not child.is_running()
-    assert len(QgsProject.instance().mapLayers()) == 1
+    assert len(QgsProject.instance().mapLayers()) == 1 and not previews(desktop)
     assert os.listdir(tmp_path / "results") == []
+
+
+def test_a_preview_lies_on_the_animals_in_any_crs_and_hides_the_earlier_count_until_it_ends(
+    mosaic, desktop, plugin, qtbot
+):
+    layer = desktop.open(QgsRasterLayer(str(mosaic), "colony"))
+    events = []
+    watcher.sketched.connect(listen := lambda _, __, event: events.append(event))
+    wait(panel := press(desktop, plugin, qtbot), qtbot)
+    watcher.sketched.disconnect(listen)
+    assert not previews(desktop)
+    desktop.canvas.setDestinationCrs(polar := QgsCoordinateReferenceSystem("EPSG:3031"))
+    desktop.canvas.setReferencedExtent(QgsReferencedRectangle(layer.extent(), layer.crs()))
+    (group,) = QgsProject.instance().layerTreeRoot().findGroups()
+    with watched(layer.crs()) as send:
+        for event in events:
+            send(event)
+        (preview,) = previews(desktop)
+        qtbot.waitUntil(preview.isVisible)
+        assert not group.isVisible() and "not a result" in preview.banner()
+        to_screen = preview.to_screen(QRectF(0, 0, 904, 700))
+        dots = [(dot.x(), dot.y()) for sketch in preview.sketches for dot in to_screen.map(sketch.dots)]
+        to_map = QgsCoordinateTransform(layer.crs(), polar, QgsProject.instance())
+        animals = [to_map.transform(one.geometry().asPoint()) for one in results()["Animals"].getFeatures()]
+        assert len(dots) == approx(len(animals), abs=3)
+        for place in map(preview.toCanvasCoordinates, animals[::200]):
+            assert min(math.dist(dot, (place.x(), place.y())) for dot in dots) < 0.1
+        assert not desktop.canvas.grab().isNull()
+    assert group.isVisible() and not previews(desktop)
+    press(desktop, plugin, qtbot).job.cancel()
+    wait(panel, qtbot)
+    assert panel.results.isVisible() and panel.checks.check_button.isEnabled()
 
 
 def test_unloading_removes_everything_and_loading_again_works(mosaic, desktop, plugin, qtbot):
