@@ -86,7 +86,9 @@ bench: environment
 	$(RUN) python benchmarks/marking.py
 	$(RUN) python benchmarks/flights.py speed
 
-accuracy: environment
+SPECIES = harbor-seals elephant-seals birds elephants thermal-sheep
+
+accuracy: environment $(SPECIES:%=runs/without-%.ccmodel)
 	$(RUN) python benchmarks/accuracy.py $(ACCURACY)
 	$(RUN) python benchmarks/species.py
 	$(RUN) python benchmarks/check.py
@@ -125,13 +127,15 @@ model: environment
 	cp runs/penguins.ccmodel resources/models/
 
 PRETRAIN = $(RUN) python -m colonycount.tools.pretraining
-SPECIES = harbor-seals elephant-seals birds elephants thermal-sheep
 
 left-out-model: environment
 	$(PRETRAIN) penguins --without $(LEFT_OUT) --steps 16000 --batch 16 --fresh 16 --out runs/without-four-colonies.ccmodel
 	cp runs/without-four-colonies.ccmodel benchmarks/left-out/
 
-# The first stage sees none of the five species, so it is also the model that is scored on them.
+# A short second stage of `animals`, on four of the five species, to be scored on the other.
+runs/without-%.ccmodel: benchmarks/left-out/without-five-species.ccmodel | environment
+	$(PRETRAIN) animals --from $< --without $* --steps 800 --batch 12 --fresh 5 --rate 3e-3 --seed 2 --out $@
+
 animals-model: environment
 	$(PRETRAIN) animals --without $(SPECIES) --steps 9200 --batch 10 --fresh 5 --out runs/without-five-species.ccmodel
 	$(PRETRAIN) animals --from runs/without-five-species.ccmodel --steps 8400 --batch 12 --fresh 5 --seed 2 \

@@ -1,7 +1,8 @@
-"""Score the general model on five species that it was trained without: untaught, and as a user would teach it.
+"""Score the general model on five species, each left out of its training in turn: untaught, and as a user teaches it.
 
 Each set's pictures are laid out as two mosaics, one to teach on and one to score on, and every step is a real command.
-The published labels stand in for the person. Part of `make accuracy`; name some sets to run only those.
+The published labels stand in for the person. Part of `make accuracy`, which first trains the five models; name
+some sets to run only those.
 """
 
 import argparse
@@ -23,10 +24,9 @@ from colonycount.training.labels.suggestions import SIDE
 from colonycount.training.scale import ANIMAL_PIXELS
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from support import DATA
+from support import DATA, ROOT
 from support.files import read_table, run, write_raster, write_vector
 
-LEFT_OUT = Path(__file__).with_name("left-out") / "without-five-species.ccmodel"
 RELEASED_FIGURES = Path(__file__).with_name("species-0.1.0.json")
 LENGTHS_M = {"harbor-seals": 1.4, "elephant-seals": 1.5, "birds": 0.45, "elephants": 3.3, "thermal-sheep": 1.1}
 STAGES = ("untaught", "50 clicks", "three rounds")
@@ -80,7 +80,7 @@ class Trial:
             lay_out([one for one in pictures if one.is_scored == part], self.length_m, folder / f"{name}_{part}.tif")
             for part in (False, True)
         )
-        self.start = "penguins" if released else LEFT_OUT
+        self.start = "penguins" if released else ROOT / "runs" / f"without-{name}.ccmodel"
 
     def command(self, *arguments: object) -> dict | None:
         """Run a command of today's code or the released one, and return its result if it has one."""

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import shapely
 from accuracy import DATA, LEFT_OUT_MODEL
-from species import LEFT_OUT
 
 from colonycount.core.geo.vectors import read_layer
 from support.files import run, write_vector
 
 SEAL_PIXELS = {"harbor": "2cm", "elephant": "4cm"}
 BIRDS = 1000
+WITHOUT_SEALS = LEFT_OUT_MODEL.with_name("without-five-species.ccmodel")
 
 
 def result(*arguments: object) -> dict:
@@ -36,7 +36,7 @@ def seals(name: str, folder: Path, options: list[str]) -> None:
     """Train on a set of seals' `train` tiles, from a model that never saw them, and score on `test`."""
     data, model = DATA / "seals" / name, folder / f"{name}.ccmodel"
     common = ("--labels", data / "points.csv", "--pixel-size", SEAL_PIXELS[name])
-    card = result("train", data / "train", *common, "--from", LEFT_OUT, *options, "--out", model)["card"]
+    card = result("train", data / "train", *common, "--from", WITHOUT_SEALS, *options, "--out", model)["card"]
     scored = result("evaluate", data / "test", *common, "--model", model, "--out", folder)
     print(f"{name}, {card['training']['steps']} steps at {card['pixel_size_m']} m: {describe(scored)}")
     for kind, errors in scored["classes"].items():

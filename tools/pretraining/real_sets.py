@@ -24,7 +24,7 @@ _LENGTHS = {
     "harbor-seals": 68,
     "elephant-seals": 38,
     "elephants": 22,
-    "thermal-sheep": 17,
+    "thermal-sheep": 25,
     "terns_1.jpg": 28,
     "terns_2.jpg": 28,
     "chinstraps.jpg": 15,
