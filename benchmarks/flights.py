@@ -1,7 +1,6 @@
-"""Measure the counting of flights: `python benchmarks/flights.py [totals] [limits] [sheep] [transects] [speed]`."""
+"""Measure the counting of flights: `flights.py [totals] [limits] [sheep] [transects] [speed] [growth]`."""
 
 import csv
-import os
 import subprocess
 import sys
 import tempfile
@@ -175,14 +174,14 @@ def transects() -> None:
         print(f"  (no animals seen in {2000 - len(outcomes)})" * (len(outcomes) < 2000))
 
 
-def _large_flight(folder: Path, lines: int, length: int) -> list[Path]:
+def _large_flight(folder: Path, lines: int, length: int, grain_levels: int) -> list[Path]:
     """Write 20-megapixel photographs at 2 cm, with 75% and 65% overlap, of ground that repeats every few frames."""
     frame, period = (912, 608), (4, 10)
     steps = round(frame[0] * 0.35), round(frame[1] * 0.25)
     ground = colony(COLONIES[0])[0][:, : steps[1] * period[1], : steps[0] * period[0]].transpose(1, 2, 0)
     scene, first = np.tile(ground, (3, 3, 1)), plan(frame[::-1], 0, frame, finer=6)[0]
     rng, files, bodies = np.random.default_rng(0), [], {}
-    grain = rng.integers(0, 15, (*first.size[::-1], 3), np.uint8)
+    grain = rng.integers(0, grain_levels + 1, (*first.size[::-1], 3), np.uint8)
     folder.mkdir()
     for line, step in product(range(lines), range(length)):
         row = step if line % 2 else length - 1 - step
@@ -191,7 +190,6 @@ def _large_flight(folder: Path, lines: int, length: int) -> list[Path]:
             yaw, *tilt = rng.uniform(-5, 5, 3)
             place_ = {"x": (key[0] + period[0]) * steps[0], "y": (key[1] + period[1]) * steps[1]}
             picture = replace(shot, **place_, yaw=shot.yaw + yaw, tilt=tilt, k1=Errors().k1).take(scene)
-            # The grain makes each file as large, and as slow to decode, as a drone's.
             bodies[key] = cv2.imencode(".jpg", cv2.add(picture, grain)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1]
         x, y = (shot.x, shot.y) + rng.normal(0, Errors().gps_m / PIXEL_M, 2)
         claimed = tags(replace(shot, x=x, y=y), 2 * len(files))
@@ -202,30 +200,41 @@ def _large_flight(folder: Path, lines: int, length: int) -> list[Path]:
     return files
 
 
+def _timed(lines: int, length: int, grain_levels: int) -> float:
+    """Print the time of the whole command beside that of decoding each photograph once, and return its CPU seconds."""
+    with tempfile.TemporaryDirectory() as name:
+        files = _large_flight(Path(name, "flight"), lines, length, grain_levels)
+        start = time.process_time()
+        for file in (sample := files[:40]):
+            with Image.open(file) as image:
+                image.load()
+        decoding = (time.process_time() - start) * len(files) / len(sample)
+        arguments = command("count", files[0].parent, "--out", Path(name, "out"))
+        wall, processor, peak = map(
+            float, subprocess.check_output([sys.executable, "-c", _MEASURE, *arguments]).split()
+        )
+        gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
+        print(
+            f"{len(files)} photographs of {files[0].stat().st_size / 1e6:.1f} MB: decoding {decoding:.0f} s;",
+            f"counting {wall:.0f} s by the clock and {processor:.0f} s of processor,",
+            f"{processor / decoding:.2f} times the decoding; {gigabytes:.2f} GB",
+            flush=True,
+        )
+    return processor
+
+
 def speed() -> None:
-    """Print the time of the whole command beside that of decoding each photograph once, for 200 and for 2,000."""
-    for lines, length in ((8, 25), (25, 80))[: int(os.environ.get("FLIGHT_SIZES", 2))]:
-        with tempfile.TemporaryDirectory() as name:
-            files = _large_flight(Path(name, "flight"), lines, length)
-            start = time.process_time()
-            for file in files[:200]:
-                with Image.open(file) as image:
-                    image.load()
-            decoding = (time.process_time() - start) * len(files) / 200
-            arguments = command("count", files[0].parent, "--out", Path(name, "out"))
-            wall, processor, peak = map(
-                float, subprocess.check_output([sys.executable, "-c", _MEASURE, *arguments]).split()
-            )
-            gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
-            print(
-                f"{len(files)} photographs of {files[0].stat().st_size / 1e6:.1f} MB: decoding {decoding:.0f} s;",
-                f"counting {wall:.0f} s by the clock and {processor:.0f} s of processor,",
-                f"{processor / decoding:.2f} times the decoding; {gigabytes:.2f} GB",
-                flush=True,
-            )
+    """Time 200 photographs, whose grain makes each file as large, and as slow to decode, as a drone's."""
+    _timed(8, 25, grain_levels=14)
+
+
+def growth() -> None:
+    """Time 200 photographs and 2,000. With no grain each costs less, so whatever grows faster than they do shows more."""
+    few, many = _timed(8, 25, grain_levels=0), _timed(25, 80, grain_levels=0)
+    print(f"Ten times as many take {many / few:.1f} times as long")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (totals, limits, sheep, transects, speed)}
+    parts = {part.__name__: part for part in (totals, limits, sheep, transects, speed, growth)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()
