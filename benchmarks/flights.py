@@ -229,7 +229,7 @@ def speed() -> None:
 
 
 def growth() -> None:
-    """Time 200 photographs and 2,000. With no grain each costs less, so whatever grows faster than they do shows more."""
+    """Time 200 photographs and 2,000. With no grain each costs less, so what grows faster than they do shows more."""
     few, many = _timed(8, 25, grain_levels=0), _timed(25, 80, grain_levels=0)
     print(f"Ten times as many take {many / few:.1f} times as long")
 

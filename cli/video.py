@@ -81,7 +81,7 @@ def count(console: Console, clips: tuple[Path, ...], table: Path | None, out: Pa
     from ..core.video.counting import VideoJob, count_clip, write_video_summary
     from ..core.video.deployments import from_paths, from_table
 
-    job, rows = options.gather(VideoJob, values, counter=counter), list[dict[str, Any]]()
+    job, rows = options.gather(VideoJob, values, counter=counter, resume=bool(table)), list[dict[str, Any]]()
     deployments = from_table(table, **values, report=console) if table else from_paths(clips, **values, report=console)
     for index, deployment in enumerate(deployments):
         try:

@@ -57,7 +57,7 @@ class ColonyCountPlugin:
             "survey": (tr("Count a survey…"), lambda: self.panel().count_survey()),
             "teach": (tr("Teach it your animals"), lambda: self.panel().teach()),
             "train": (tr("Train a model on labels…"), lambda: self.panel().train()),
-            "video": (tr("Count in video…"), _count_in_video),
+            "video": (tr("Count in video…"), self._count_in_video),
             "setup": (tr("Set up the engine…"), lambda: self.panel().offer_setup()),
         }
         for name, (text, slot) in entries.items():
@@ -143,8 +143,7 @@ class ColonyCountPlugin:
             self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.station_view)
         self.station_view.show_selected(layer)
 
+    def _count_in_video(self) -> None:
+        from .gui.video_dialog import count_in_video
 
-def _count_in_video() -> None:
-    from qgis import processing
-
-    processing.execAlgorithmDialog("colonycount:video")
+        count_in_video(self._iface)

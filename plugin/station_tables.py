@@ -45,6 +45,16 @@ def update_tables(path: Path) -> None:
         _update_summary(path.with_name(Path(name).name), by_name)
 
 
+def update_folder(path: Path) -> None:
+    """Update a file of stations, and the other counts beside it, which share its confirmed frames."""
+    update_tables(path)
+    for other in set(path.parent.glob("stations*.gpkg")) - {path}:
+        with closing(GeoPackage(other)) as package:
+            is_counted = set(FIELDS) <= set(package.layer("stations").fields().names())
+        if is_counted:
+            update_tables(other)
+
+
 def _figures(station: Row, confirmation: Confirmation) -> Row:
     """Return the values of a station that confirming changes."""
     peak, peaks = confirmation.together, confirmation.species

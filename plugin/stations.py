@@ -2,22 +2,28 @@
 
 import secrets
 import shutil
+from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
     QgsFeature,
+    QgsField,
     QgsFields,
     QgsMapLayer,
     QgsProcessingException,
+    QgsProcessingUtils,
+    QgsProject,
     QgsVectorLayer,
 )
 from qgis.PyQt import sip
 
 from .common import ROOT, free_name, tr
-from .geopackage import write_features
+from .geopackage import GeoPackage, write_features
 
 # Stations that 0.1.0 counted have only these.
 _FIRST_FIELDS = {
@@ -30,11 +36,47 @@ FIELDS = {"max_n": "double", "status": "string", "species": "string(0)", "observ
     "model_max_n_frame": "integer", "model_max_n_time_s": "double", "clip": "string", "chapters": "string(0)",
     "recording": "string", "best_path": "string", "summary_path": "string",
 }  # fmt: skip
+_NAME_FIELDS = ("station", "opcode", "deployment", "sample", "name", "site", "id")
 
 
 def is_stations(layer: QgsMapLayer) -> bool:
     """Say whether a layer holds counted stations."""
     return isinstance(layer, QgsVectorLayer) and set(_FIRST_FIELDS) <= set(layer.fields().names())
+
+
+def path_of(layer: QgsMapLayer) -> Path:
+    """Return a layer's file."""
+    return Path(layer.source().partition("|")[0])
+
+
+def is_temporary(path: Path) -> bool:
+    """Say whether a file is in Processing's own folder, which goes when QGIS closes."""
+    return Path(QgsProcessingUtils.tempFolder()).resolve() in path.resolve().parents
+
+
+def name_of(station: Mapping[str, Any]) -> str:
+    """Return what a station's own fields call it, if they do, and then its clip."""
+    values = {field.lower(): value for field, value in station.items() if value not in (None, "")}
+    own = next((str(values[field]) for field in _NAME_FIELDS if field in values), "")
+    return ", ".join(filter(None, dict.fromkeys((own, values.get("clip")))))
+
+
+def own_fields(fields: QgsFields) -> list[QgsField]:
+    """Return the user's fields. Stations that are counted again leave their earlier figures behind."""
+    is_counted = set(_FIRST_FIELDS) <= set(fields.names())
+    return [field for field in fields if not (is_counted and field.name() in (*FIELDS, "fid"))]
+
+
+def hide_superseded(project: QgsProject, path: Path) -> None:
+    """Untick the stations on the map that are from the folder of a new count, and have no recording that it lacks."""
+    with closing(GeoPackage(path)) as package:
+        recordings = {station["recording"] for station in package.rows("stations")}
+    for node in project.layerTreeRoot().findLayers():
+        layer = node.layer()
+        if is_stations(layer) and path_of(layer).parent == path.parent and "recording" in layer.fields().names():
+            earlier = {station["recording"] for station in layer.getFeatures() if station["recording"]}
+            if earlier <= recordings:
+                node.setItemVisibilityChecked(False)
 
 
 def save_stations(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 
@@ -19,8 +19,8 @@ _RASTERS = (".tif", ".tiff", ".vrt", ".jp2", ".img", ".ecw", ".sid")
 _PHOTOGRAPHS = (".jpg", ".jpeg", ".png")
 _CAMERA_FILES = (".jpg", ".jpeg", ".tif", ".tiff")
 _WORLD_FILES = (".jgw", ".jpgw", ".jpegw", ".wld", ".tab")
-# A camera begins another of these every 999 files, in the middle of a flight.
-_CARD_FOLDER = re.compile(r"\d{3}[A-Z]\w{4}")
+# A camera begins another of these every 999 files, in the middle of a flight or a recording.
+CARD_FOLDER = re.compile(r"\d{3}[A-Z]\w{4}")
 # The name of the first band of a density raster, and of a map of change.
 _RESULT_BANDS = ("abundance", "change")
 MOST_FILES = 50_000
@@ -83,7 +83,7 @@ def imagery_in(path: Path, report: Report = ignore) -> list[Path]:
 
 def photographs_in(folder: Path) -> list[Path]:
     """Return the pictures in a folder and its subfolders that are as a camera wrote them, and not yet maps."""
-    return list(filter(_is_from_camera, _visible_in(folder, subfolders=True)))
+    return list(filter(_is_from_camera, visible_in(folder, subfolders=True)))
 
 
 def day_of(path: Path, supplied: Supplied = NOTHING_SUPPLIED) -> str | None:
@@ -155,27 +155,32 @@ def _flights_in(root: Path, mosaics: Sequence[Path]) -> list[Path]:
 
 def _card_of(folder: Path, root: Path, made: set[Path]) -> Path:
     """Return the copy of a memory card that a camera's numbered folder belongs to, or else the folder itself."""
-    if folder.parent.name.upper() != "DCIM" or not _CARD_FOLDER.fullmatch(folder.name):
+    if folder.parent.name.upper() != "DCIM" or not CARD_FOLDER.fullmatch(folder.name):
         return folder
     return [folder, *(up for up in folder.parents[:2] if up.is_relative_to(root) and up not in made)][-1]
 
 
-def _visible_in(folder: Path, subfolders: bool) -> list[Path]:
+def visible_in(folder: Path, subfolders: bool, is_wanted: Callable[[Path], bool] = is_raster_name) -> list[Path]:
+    """Return the files that are not hidden, nor in Windows's `$RECYCLE.BIN`.
+
+    Raises:
+        MosaicError: The folder holds too many files to be a survey's.
+    """
     found: list[Path] = []
     seen = 0
     for parent, inner, names in os.walk(folder):
-        inner[:] = [name for name in inner if subfolders and not name.startswith(".")]
+        inner[:] = [name for name in inner if subfolders and not name.startswith((".", "$"))]
         seen += len(inner) + len(names)
         if seen > MOST_FILES:
             raise MosaicError(f"{folder} holds more than {MOST_FILES:,} files. Choose the survey's own folder.")
-        found += filter(is_raster_name, (Path(parent, name) for name in names if not name.startswith(".")))
+        found += filter(is_wanted, (Path(parent, name) for name in names if not name.startswith(".")))
     return sorted(found)
 
 
 def _rasters_in(folder: Path, subfolders: bool) -> list[Path]:
     return [
         file
-        for file in _visible_in(folder, subfolders)
+        for file in visible_in(folder, subfolders)
         if file.suffix.lower() in _RASTERS or (not (is_photograph(file) and _is_geotagged(file)) and _is_placed(file))
     ]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import TableError, VideoError
+from ..errors import ColonyCountError, TableError, VideoError
 from ..events import Report
 from ..io.spreadsheets import find_table
-from .recordings import Recording, joined, recordings_in, several_in
+from .recordings import Recording, joined, recordings_in, several_in, with_suffix_found
 from .times import clock, parse_time
 
 _COLUMNS = ("video", "start", "end")
@@ -57,7 +57,7 @@ def from_table(path: Path, start: str, end: str, join: bool, report: Report) -> 
 
     def deployments() -> Iterator[Deployment]:
         for row, (name, own_start, own_end) in enumerate(zip(*columns, strict=True)):
-            video = path.parent / name
+            video = with_suffix_found(path.parent / name)
             try:
                 if not name:
                     raise VideoError(f"{table.place(list(table.rows)[row])} of {path} names no video.")
@@ -66,7 +66,7 @@ def from_table(path: Path, start: str, end: str, join: bool, report: Report) -> 
                     raise VideoError(f"{several_in(video, len(found))} If they are one deployment, have them joined.")
                 recording = joined(found, video) if len(found) > 1 else found[0]
                 yield Deployment(recording, parse_time(own_start or start), parse_time(own_end or end), rows=[row])
-            except VideoError as error:
+            except ColonyCountError as error:
                 yield Deployment(Recording(video, ()), problem=str(error), rows=[row])
 
     return _each_once(list(deployments()))

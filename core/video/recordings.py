@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 from ..errors import VideoError
 from ..events import Caution, Report, ignore
+from ..imagery.folders import CARD_FOLDER, visible_in
 from ..imagery.identity import identify_photographs
 from .decoding import stamped_span
 
@@ -19,8 +21,8 @@ _VIDEOS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".fl
 # GH020042 is chapter 2 of recording 42. Older GoPros begin with GOPR0042, and go on with GP010042.
 _GOPRO = re.compile(r"(?P<before>(?:.*[^a-z])?G[HXP])(?P<chapter>\d\d)(?P<after>\d{4}(?:\D.*)?)", re.IGNORECASE)
 _DJI = re.compile(r"(?P<before>(?:.*[^a-z])?DJI_\d{4}_)(?P<chapter>\d{3})(?P<after>)", re.IGNORECASE)
-# A camera begins another of these every 999 files, in the middle of a recording.
-_CARD_FOLDER = re.compile(r"\d{3}(GOPRO|MEDIA)")
+# Clips may begin with the same black frame, so a folder is known by so many.
+_TELLING_PICTURES = 100
 # A camcorder's clock runs on from one part of a recording to the next, to within this.
 _SEAM_SECONDS = 0.5
 
@@ -30,7 +32,7 @@ class Recording:
     """What is counted as one clip.
 
     Attributes:
-        path: Its first file, or its folder if that holds nothing else.
+        path: Its first file, or a folder that holds no other recording.
         chapters: Its video files in order; none if it is a picture or a folder of frames.
     """
 
@@ -45,11 +47,11 @@ class Recording:
     @property
     def pictures(self) -> list[Path]:
         """Its frames' files, if it has no chapters."""
-        return numbered_files(self.path, PICTURES) if self.path.is_dir() else [self.path]
+        return pictures_in(self.path) if self.path.is_dir() else [self.path]
 
     def identity(self) -> str:
         """Return a hash of how it begins, which fixes its frames' numbers wherever it is copied to."""
-        return identify_photographs(self.chapters[:1] or self.pictures[:1])[:32]
+        return identify_photographs(self.chapters[:1] or self.pictures[:_TELLING_PICTURES])[:32]
 
 
 def clip_name(path: Path) -> str:
@@ -57,10 +59,9 @@ def clip_name(path: Path) -> str:
     return path.resolve().name if path.is_dir() else path.stem
 
 
-def numbered_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """Return a folder's files with `2.jpg` before `10.jpg`."""
-    files = [file for file in folder.iterdir() if file.suffix.lower() in suffixes and not file.name.startswith(".")]
-    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name.lower()), file))
+def pictures_in(folder: Path) -> list[Path]:
+    """Return a folder's own pictures, in the order of their numbers."""
+    return sorted(filter(_is_picture, folder.iterdir()), key=_by_number)
 
 
 def as_recording(path: Path) -> Recording:
@@ -81,16 +82,29 @@ def several_in(folder: Path, recordings: int) -> str:
 def recordings_in(path: Path, report: Report = ignore) -> list[Recording]:
     """Return the recording that a file is a chapter of, or those in a folder and its subfolders."""
     if not path.is_dir():
-        beside = _videos_beside(path) if path.is_file() and path.suffix.lower() in _VIDEOS else []
+        beside = _with_rest_of_card(path.parent, _own_videos(path.parent)) if _is_video(path) else []
         own = (files for files in _grouped(beside) if any(map(path.samefile, files)))
         return [Recording(files[0], files) for files in own][:1] or [as_recording(path)]
-    pictures = numbered_files(path, PICTURES)
-    if not (videos := _videos_in(path, subfolders=not pictures or bool(_videos_in(path)))):
+    entries = list(path.iterdir())
+    # A clip's own frames may be more than the limit on files, which is there for subfolders.
+    inner = (one for one in entries if not (one.name.startswith((".", "$")) or _is_picture(one)) and one.is_dir())
+    videos = {*filter(_is_video, entries), *(file for one in inner for file in visible_in(one, True, _is_video))}
+    if not videos:
         return [Recording(path, ())]
-    if pictures:
-        report(Caution(f"Only the video in {path} is counted, and not its pictures, such as {pictures[0].name}."))
-    found = [Recording(files[0], files) for files in _grouped(videos)]
-    return [replace(found[0], path=path)] if len(found) == 1 else found
+    if picture := min(filter(_is_picture, entries), default=None):
+        report(Caution(f"Only the video in {path} is counted, and not its pictures, such as {picture.name}."))
+    groups = [files for files in _grouped(_with_rest_of_card(path, videos)) if videos.intersection(files)]
+    held = Counter(folder for files in groups for folder in files[0].parents)
+    # Cameras number their files alike, so a station's own folder is the better name.
+    return [Recording(_own_folder(files[0], path, held) if len(groups) > 1 else path, files) for files in groups]
+
+
+def with_suffix_found(path: Path) -> Path:
+    """Return a path, or if there is nothing there, the one video of that stem. Field sheets often give only that."""
+    if os.path.exists(path) or not os.path.isdir(path.parent):
+        return path
+    found = [file for file in _own_videos(path.parent) if path.name.lower() in (file.stem.lower(), file.name.lower())]
+    return found[0] if len(found) == 1 else path
 
 
 def joined(recordings: Sequence[Recording], path: Path) -> Recording:
@@ -110,20 +124,40 @@ def check_chapters(recording: Recording, report: Report) -> None:
         report(Caution(f"{chapters[0][0].name} is not the first chapter of its recording. Times run from its start."))
 
 
-def _videos_in(folder: Path, subfolders: bool = False) -> list[Path]:
-    videos = []
-    for parent, folders, _ in os.walk(folder):
-        folders[:] = sorted(name for name in folders if subfolders and not name.startswith((".", "$")))
-        # Our own overlays may have been written beside the camera's files.
-        named = numbered_files(Path(parent), _VIDEOS)
-        videos += [file for file in named if file.is_file() and not file.name.endswith("_density.mp4")]
-    return videos
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in PICTURES and not file.name.startswith(".")
 
 
-def _videos_beside(file: Path) -> list[Path]:
-    if not _CARD_FOLDER.fullmatch(file.absolute().parent.name):
-        return _videos_in(file.parent)
-    return [one for one in _videos_in(file.absolute().parent.parent, True) if _CARD_FOLDER.fullmatch(one.parent.name)]
+def _is_video(file: Path) -> bool:
+    # Our own overlays may have been written beside the camera's files.
+    is_other = file.name.startswith(".") or file.name.endswith("_density.mp4")
+    return file.suffix.lower() in _VIDEOS and not is_other and file.is_file()
+
+
+def _by_number(file: Path) -> tuple[list[str], Path]:
+    """Sort folder by folder, with `2.jpg` before `10.jpg`."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), part.lower()) for part in file.parts], file
+
+
+def _own_videos(folder: Path) -> list[Path]:
+    return list(filter(_is_video, folder.iterdir()))
+
+
+def _with_rest_of_card(folder: Path, videos: Iterable[Path]) -> list[Path]:
+    """Return a folder's videos in order, and if a camera numbered it, those of the folders that it may run on into."""
+    whole = folder.resolve()
+    beside = whole.parent.iterdir() if CARD_FOLDER.fullmatch(whole.name) else ()
+    others = [one for one in beside if CARD_FOLDER.fullmatch(one.name) and one != whole and one.is_dir()]
+    return sorted(
+        [*videos, *(file for one in others for file in _own_videos(one))], key=lambda file: _by_number(file.absolute())
+    )
+
+
+def _own_folder(file: Path, root: Path, held: Counter[Path]) -> Path:
+    """Return the outermost folder in `root` that a person made for a file's recording alone, or else the file."""
+    alone = (one for one in file.parents[::-1] if held[one] == 1 and root in one.parents)
+    folder = next(alone, file)
+    return file if folder.name.upper() == "DCIM" or CARD_FOLDER.fullmatch(folder.name) else folder
 
 
 def _chapter_of(file: Path) -> tuple[str, int] | None:
@@ -141,7 +175,8 @@ def _grouped(videos: Sequence[Path]) -> list[tuple[Path, ...]]:
     latest: dict[tuple[Path, str], dict[int, Path]] = {}
     for file in videos:
         if chapter := _chapter_of(file):
-            folder = file.parent.parent if _CARD_FOLDER.fullmatch(file.parent.name) else file.parent
+            folder = file.parent.resolve()
+            folder = folder.parent if CARD_FOLDER.fullmatch(folder.name) else folder
             key, number = (folder, chapter[0]), chapter[1]
             # Two cameras may have reached the same number.
             if key not in latest or number in latest[key]:

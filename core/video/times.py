@@ -13,6 +13,9 @@ def parse_time(text: str) -> float | None:
         return None
     if not (found := _TIME.fullmatch(text.strip())):
         raise VideoError(f"{text} is not a time in the recording. Write it as a player shows it: 2:30, or 1:02:30.")
+    if int(found[1] or 0) >= 24 and found[3] == "00":
+        meant = f"{found[1]}:{found[2]}"
+        raise VideoError(f"{text} is over a day. A spreadsheet makes that of {meant}: format its cells as text.")
     return int(found[1] or 0) * 3600 + int(found[2] or 0) * 60 + float(found[3].replace(",", "."))
 
 

@@ -27,13 +27,13 @@ from qgis.core import (
     QgsProcessingParameterNumber,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
+from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
 
 from ..common import tr
 from ..engine.interpreters import Support
 from ..engine.launcher import Outcome
 from ..station_tables import species_table, update_tables
-from ..stations import FIELDS, save_stations
+from ..stations import FIELDS, hide_superseded, own_fields, save_stations
 from .base import Algorithm, Parameters, load_with_style
 from .command import Command
 from .train import verdict
@@ -58,6 +58,7 @@ class CountInVideo(Algorithm):
             "its MaxN by species.\n"
             "A station names a file or a folder, and a camera's chapters are joined. Its start and end are times in "
             "the recording, such as 2:30 and 62:30. With neither, the time on the seabed is found.\n"
+            "Counting into the same folder again keeps what was confirmed, and skips what has not changed.\n"
             "A station whose video cannot be read keeps its row, with no count and with the reason."
         )
 
@@ -133,16 +134,24 @@ class CountInVideo(Algorithm):
         outcome = command.run("video", "count")
         found = {index: _figures(row, outcome) for row, index in enumerate(lines)}
         rows = [found.get(index, {"error": tr("This station names no video.")}) for index in range(len(source.rows))]
-        fields = _with_figures(source.fields)
-        counted = [_counted(station, row, fields) for station, row in zip(source.rows, rows)]
+        own = own_fields(source.fields)
+        fields = _with_figures(own)
+        counted = [_counted(station, own, row, fields) for station, row in zip(source.rows, rows)]
         path = save_stations(out, fields, source.crs, source.kind, counted, context.transformContext())
         try:
             update_tables(path)
         except OSError as error:
             feedback.reportError(str(error), False)
-        load_with_style(context, str(path), tr("Counted stations"))
+        self._path = path
+        load_with_style(context, str(path), f"{tr('Counted stations')} {path.stem.partition('_')[2]}".strip())
         files = {"OUTPUT_FOLDER": out, "OUTPUT": path, "SUMMARY": outcome.summary_path, "SPECIES": species_table(path)}
         return {name: str(file) for name, file in files.items()} | {"FAILED": sum("error" in row for row in rows)}
+
+    def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> Parameters:
+        """Keep an earlier count's labels from lying over this one's."""
+        if context.project() is not None:
+            hide_superseded(context.project(), self._path)
+        return {}
 
 
 class TrainOnVideo(Algorithm):
@@ -194,7 +203,10 @@ def _time_field(fields: QgsFields, chosen: str, usual: str) -> str:
     """Return the field that was chosen, or else one of the usual name."""
     if chosen and fields.lookupField(chosen) < 0:
         raise QgsProcessingException(tr("The stations have no field {}. Choose another.").format(chosen))
-    return chosen or (usual if fields.lookupField(usual) >= 0 else "")
+    index = fields.lookupField(usual)
+    # A field of dates says when the camera was set, which is no time in its recording.
+    is_usual = index >= 0 and fields.at(index).type() not in (QMetaType.Type.QDate, QMetaType.Type.QDateTime)
+    return chosen or (usual if is_usual else "")
 
 
 def _text(station: QgsFeature, field: str) -> str:
@@ -215,7 +227,7 @@ def _figures(row: int, outcome: Outcome) -> dict[str, Any]:
     return {"error": outcome.failed_rows[row]}
 
 
-def _with_figures(own: QgsFields) -> QgsFields:
+def _with_figures(own: list[QgsField]) -> QgsFields:
     """Return the user's fields and ours. One of theirs that has a name of ours gets the suffix `_input`."""
     fields, taken = QgsFields(), {*FIELDS, "fid", "geom"}
     for field in map(QgsField, own):
@@ -228,8 +240,8 @@ def _with_figures(own: QgsFields) -> QgsFields:
     return fields
 
 
-def _counted(station: QgsFeature, row: dict[str, Any], fields: QgsFields) -> QgsFeature:
+def _counted(station: QgsFeature, own: list[QgsField], row: dict[str, Any], fields: QgsFields) -> QgsFeature:
     feature = QgsFeature(fields)
     feature.setGeometry(station.geometry())
-    feature.setAttributes([*station.attributes(), *map(row.get, FIELDS)])
+    feature.setAttributes([*(station[field.name()] for field in own), *map(row.get, FIELDS)])
     return feature

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qgis import processing
-from qgis.core import NULL, QgsProcessingUtils, QgsProject, QgsVectorLayer
+from qgis.core import NULL, QgsProject, QgsVectorLayer
 from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
 from qgis.PyQt.QtCore import QPointF, Qt
 from qgis.PyQt.QtGui import QImage, QPainter, QPixmap
@@ -17,9 +17,11 @@ from qgis.PyQt.QtWidgets import QFileDialog, QLabel, QVBoxLayout, QWidget
 
 from ..common import free_name, tr
 from ..confirmed_frames import CONFIRMED, FILE_NAME, PARTLY_CONFIRMED, ConfirmedFrames, Row
-from ..station_tables import update_tables
+from ..station_tables import update_folder
+from ..stations import is_stations, is_temporary, name_of, path_of
 from .marking.confirmer import Confirmer
 from .marking.drawing import symbol
+from .video_dialog import RESULTS
 from .widgets import button, heading, number, plain_label, row, show_text
 
 if TYPE_CHECKING:
@@ -58,9 +60,10 @@ class StationView(QgsDockWidget):
     def show_selected(self, layer: QgsVectorLayer) -> None:
         """Show the first of a layer's selected stations."""
         self._layer_id, self._fid = layer.id(), min(layer.selectedFeatureIds())
-        feature, folder = layer.getFeature(self._fid), _path_of(layer).parent
+        feature, folder = layer.getFeature(self._fid), path_of(layer).parent
         station = {name: None if feature[name] == NULL else feature[name] for name in layer.fields().names()}
         title, details = _in_words(station)
+        self.setWindowTitle(tr("Camera station {}").format(name_of(station)).strip())
         self.title.setText(title)
         self.details.setText(details)
         self.problem.hide()
@@ -90,7 +93,7 @@ class StationView(QgsDockWidget):
                 return
             if (panel := self._panel()).page is not None:
                 raise OSError(tr("Stop marking in the panel first."))
-            page = Confirmer(self._iface, _path_of(layer), self._fid)
+            page = Confirmer(self._iface, path_of(layer), self._fid)
         except OSError as error:
             show_text(self.problem, str(error))
             return
@@ -100,13 +103,13 @@ class StationView(QgsDockWidget):
 
     def _is_kept(self, layer: QgsVectorLayer) -> bool:
         """Move results out of Processing's temporary folder, where hand work would go when QGIS closes."""
-        path = _path_of(layer)
-        if Path(QgsProcessingUtils.tempFolder()).resolve() not in path.resolve().parents:
+        path = path_of(layer)
+        if not is_temporary(path):
             return True
         if parent := QFileDialog.getExistingDirectory(
             self, tr("These results are temporary. Choose where to keep them")
         ):
-            folder = shutil.copytree(path.parent, free_name(Path(parent, "video results")))
+            folder = shutil.copytree(path.parent, free_name(Path(parent, RESULTS)))
             layer.setDataSource(str(folder / path.name), layer.name(), "ogr")
         return bool(parent)
 
@@ -116,26 +119,26 @@ class StationView(QgsDockWidget):
         panel.setVisible(had_panel)
         if (layer := QgsProject.instance().mapLayer(self._layer_id)) is None:
             return
-        layer.reload()
-        layer.triggerRepaint()
+        problem = ""
+        try:
+            update_folder(path_of(layer))
+        except OSError as error:
+            problem = str(error)
+        for shown in filter(is_stations, QgsProject.instance().mapLayers().values()):
+            shown.reload()
+            shown.triggerRepaint()
         layer.selectByIds([fid])
         self.show_selected(layer)
-        try:
-            update_tables(_path_of(layer))
-        except OSError as error:
-            show_text(self.problem, str(error))
+        if problem:
+            show_text(self.problem, problem)
 
     def _teach(self) -> None:
         if (layer := QgsProject.instance().mapLayer(self._layer_id)) is not None:
-            folder = _path_of(layer).parent
+            folder = path_of(layer).parent
             model = free_name(folder / "fish_taught.ccmodel")
             processing.execAlgorithmDialog(
                 "colonycount:videotrain", {"LABELS": str(folder / FILE_NAME), "OUTPUT": str(model)}
             )
-
-
-def _path_of(layer: QgsVectorLayer) -> Path:
-    return Path(layer.source().partition("|")[0])
 
 
 def _in_words(station: Row) -> tuple[str, str]:

@@ -13,6 +13,7 @@ from qgis.core import QgsProcessingUtils, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QFileDialog
 
 from colonycount.plugin.common import Setting
+from colonycount.plugin.gui.video_dialog import likely_parameters
 from colonycount.training.video.confirmed import read_confirmed
 from support.clips import deck, swim, write_video
 from support.confirming import confirmed
@@ -33,11 +34,18 @@ def test_stations_get_their_figures_and_show_their_pictures(desktop, plugin, pro
     table = read_table(outputs["OUTPUT"], "stations")
     assert outputs["FAILED"] == 2 and table["MAX_N_input"].tolist() == ["007"] * 4
     assert table["frames"][0] == 10 and table["max_n"][0] == table["max_n"][3] and "does not exist" in table["error"][1]
-    assert process("video", STATIONS=str(stations), FIELD="video", OUTPUT_FOLDER=str(tmp_path / "out"))[
-        "OUTPUT"
-    ].endswith("_2.gpkg")
+    cameras = QgsVectorLayer(str(stations), "cameras")
+    first = {"STATIONS": cameras.id(), "FIELD": "video", "RATE": 2, "OUTPUT_FOLDER": str(tmp_path / "video results")}
+    assert likely_parameters([None, cameras]) == first
 
     layer = QgsProject.instance().addMapLayer(QgsVectorLayer(outputs["OUTPUT"], "stations"))
+    assert likely_parameters([layer, cameras]) == first | {"OUTPUT_FOLDER": str(tmp_path / "out")}
+    again = process("video", STATIONS=layer, FIELD="video", VIDEOS=str(tmp_path), OUTPUT_FOLDER=str(tmp_path / "out"))
+    recounted = read_table(again["OUTPUT"], "stations")
+    assert again["OUTPUT"].endswith("_2.gpkg") and list(recounted) == list(table)
+    assert recounted["best_path"][0] == "José_best"
+    assert not QgsProject.instance().layerTreeRoot().findLayer(layer).isVisible()
+
     desktop.canvas.setLayers([layer])
     assert layer.renderer().type() == "RuleRenderer"
     layer.selectByIds([1])
@@ -131,6 +139,11 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
     )
     process("video", STATIONS=str(renamed), FIELD="video", RATE=1, OUTPUT_FOLDER=str(out))
     assert figures("stations_2.gpkg", "video_summary_2.csv")[1:] == (3, "'=wrasse: 2; bream: 2")
+    layer.selectByIds([1])
+    plugin.station_view.confirm_button.click()
+    hands.press("X")
+    plugin.panel().page.buttons["stop"].click()
+    assert figures()[1:] == figures("stations_2.gpkg", "video_summary_2.csv")[1:] == (2, "'=wrasse: 2")
     desktop.canvas.setLayers([])
 
 

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from pytest import approx
 
+from colonycount.core.errors import ColonyCountError
 from colonycount.core.video import clips
 from colonycount.core.video.clips import Frame, read_frames
 from colonycount.core.video.recordings import recordings_in
@@ -73,6 +74,29 @@ def test_a_card_is_sorted_into_recordings_by_its_cameras_names(tmp_path, names, 
     expected = [tuple(files[index] for index in group) for group in groups]
     assert [one.chapters for one in recordings_in(tmp_path)] == expected
     assert [recordings_in(group[-1])[0].chapters for group in expected] == expected
+
+
+def test_a_card_is_read_whole_from_any_of_its_folders(tmp_path, monkeypatch):
+    names = "slate.jpg DCIM/100GOPRO/GX010042.MP4 DCIM/101GOPRO/GX020042.MP4 DCIM/101GOPRO/GX010043.MP4 $BIN/a.mp4"
+    files = [tmp_path / "day" / "north" / name for name in names.split()]
+    files += [tmp_path / "day" / "south" / "DCIM" / "100GOPRO" / "GX010042.MP4"]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    both = [(files[1], files[2]), (files[3],)]
+    for folder, expected in ((files[0].parent, both), (files[1].parent, both[:1]), (files[2].parent, both)):
+        assert [one.chapters for one in recordings_in(folder)] == expected
+    assert [one.name for one in recordings_in(tmp_path / "day")] == ["GX010042", "GX010043", "south"]
+    monkeypatch.chdir(files[2].parent)
+    assert [file.resolve() for file in recordings_in(Path(files[2].name))[0].chapters] == files[1:3]
+    monkeypatch.setattr("colonycount.core.imagery.folders.MOST_FILES", 3)
+    with pytest.raises(ColonyCountError, match="more than 3 files"):
+        recordings_in(tmp_path)
+
+
+def test_clips_that_begin_with_the_same_frame_are_told_apart(tmp_path):
+    folders = [write_frames(tmp_path / str(other), [SEABED[0], SEABED[other]]) for other in (15, 25)]
+    assert len({recordings_in(folder)[0].identity() for folder in folders}) == 2
 
 
 def test_a_camcorders_files_are_joined_only_where_its_clock_runs_on(tmp_path):
@@ -182,7 +206,7 @@ def test_only_a_few_frames_are_in_memory_at_once(count, tmp_path, monkeypatch):
 def test_a_table_gives_each_deployment_its_own_times(count, tmp_path):
     chapters(tmp_path / "two", "a.mp4", "b.mp4")
     write_video(tmp_path / "reef.mp4", SEABED)
-    lines = ["Video,Start,End", "reef.mp4,,1.9", "reef.mp4,0:02,", "reef.mp4,soon,", "two,,", "reef.mp4,2,"]
+    lines = ["Video,Start,End", "reef.mp4,,1.9", "reef.mp4,0:02,", "reef.mp4,soon,", "two,,", "Reef,2,"]
     (tmp_path / "day.csv").write_text("\n".join(lines))
     answer = count("--deployments", tmp_path / "day.csv")
     assert [(one["rows"], one["frames"], round(one["max_n"])) for one in answer.results] == [
@@ -190,3 +214,15 @@ def test_a_table_gives_each_deployment_its_own_times(count, tmp_path):
         ([1, 4], 20, 4),
     ]
     assert answer.status == 1 and "soon is not a time" in answer.errors and "holds 2 recordings" in answer.errors
+
+    # Only the deployment whose times have changed, and the one that has lost a file, are counted again.
+    (tmp_path / "day.csv").write_text(
+        "video,start,end\nreef.mp4,,1.9\nreef.mp4,3.1,3.2\nreef.mp4,2,\nreef.mp4,,60:30:00"
+    )
+    Path(answer.results[1]["curve_path"]).unlink()
+    again = count("--deployments", tmp_path / "day.csv")
+    assert again.results[0] == answer.results[0] and "A spreadsheet makes that of 60:30" in again.errors
+    assert [Path(one["best_path"]).name for one in again.results] == ["reef_best", "reef_3_best", "reef_4_best"]
+    assert "not times of day" in again.warnings
+    write_video(tmp_path / "reef.mp4", SEABED[::-1])
+    assert round(count("--deployments", tmp_path / "day.csv").results[0]["max_n"]) == 4

@@ -14,7 +14,8 @@ from ...common import tr
 from ...confirmed_frames import CONFIRMED, UNIDENTIFIED, ConfirmedFrames, Row
 from ...edits import Step
 from ...geopackage import GeoPackage
-from ...station_tables import update_tables
+from ...station_tables import update_folder, update_tables
+from ...stations import name_of
 from ..widgets import plain_label, show_text
 from .page import MarkingPage
 
@@ -79,7 +80,7 @@ class Confirmer(MarkingPage):
         self._canvas.refresh()
         # Whoever ends the page in the ordinary way tries again, and shows the reason.
         with suppress(OSError):
-            update_tables(self._path)
+            update_folder(self._path)
 
     def show_tally(self) -> None:
         """Say how many dots the frame has, and what MaxN is so far."""
@@ -94,7 +95,10 @@ class Confirmer(MarkingPage):
 
     def return_to(self, step: Step) -> None:
         """Show the frame of a step."""
-        self.show_tally() if step.place == self.place else self._show(*step.place)
+        if step.place == self.place:
+            self.show_tally()
+        else:
+            self._show(*step.place)
         update_tables(self._path)
 
     def marks_changed(self, ground: QgsGeometry) -> None:
@@ -127,7 +131,7 @@ class Confirmer(MarkingPage):
         seconds = frame["time_s"]
         when = f"#{frame['frame']}" if seconds is None else "{}:{:02d}".format(*divmod(int(seconds), 60))
         self.title.setText(
-            tr("{}: frame {} of {}, at {}").format(self.station["clip"], self.place[1] + 1, len(frames), when)
+            tr("{}: frame {} of {}, at {}").format(name_of(self.station), self.place[1] + 1, len(frames), when)
         )
         self.show_tally()
 
@@ -160,7 +164,9 @@ class Confirmer(MarkingPage):
             show_text(self.problem, text.format(UNIDENTIFIED))
             return
         with self.edits.step(self.place):
-            self._confirm()
+            # Looking at a colleague's frame does not make it one's own.
+            if not self._is_confirmed():
+                self.edits.change("frames", self._frame["fid"], {"confirmed": True})
         self._move_on()
 
     def _empty(self) -> None:
@@ -168,11 +174,6 @@ class Confirmer(MarkingPage):
             self.clear_frame()
             self.edits.change("frames", self._frame["fid"], {"confirmed": True})
         self._move_on()
-
-    def _confirm(self) -> None:
-        # Looking at a colleague's frame does not make it one's own.
-        if not self._is_confirmed():
-            self.edits.change("frames", self._frame["fid"], {"confirmed": True})
 
     def _move_on(self) -> None:
         station, index = self.place
@@ -194,10 +195,14 @@ class Confirmer(MarkingPage):
 
     def _skip(self) -> None:
         station, index = self.place
-        self._show(station, index + 1) if index + 1 < self._frames_here else self._show(
-            (station + 1) % len(self._stations), 0
-        )
+        if index + 1 < self._frames_here:
+            self._show(station, index + 1)
+        else:
+            self._show((station + 1) % len(self._stations), 0)
 
     def _back(self) -> None:
         station, index = self.place
-        self._show(station, index - 1) if index else self._show((station - 1) % len(self._stations), -1)
+        if index:
+            self._show(station, index - 1)
+        else:
+            self._show((station - 1) % len(self._stations), -1)
