@@ -1,4 +1,4 @@
-"""Compare `video count --rate 2` on 1080p with only decoding it, in CPU time: `python benchmarks/deployment.py`."""
+"""Compare `video count --rate 2` on 1080p with only decoding it, in CPU time: `deployment.py [grainy] [plain]`."""
 
 import subprocess
 import sys
@@ -13,6 +13,7 @@ from support.clips import swim, write_video
 from support.files import command
 
 _FPS, _HOUR = 30, 3600
+_LENGTHS = {"grainy": (15, 45), "plain": (30, 150)}
 _DECODE = (
     "import av, sys; video = av.open(sys.argv[1]); video.streams.video[0].thread_type = 'AUTO';"
     "sum(1 for _ in video.decode(video=0))"
@@ -43,17 +44,20 @@ def repeated(second: Path, seconds: int) -> Path:
     return path
 
 
+def one_second(kind: str, folder: Path) -> Path:
+    """Write a second of `plain` video, which is the quickest to decode, or of `grainy` video, as a camera's is."""
+    frames, times = swim([8] * _FPS, (1920, 1080))[0], np.arange(_FPS) / _FPS
+    if kind == "plain":
+        return write_video(folder / "plain.mp4", frames, times)
+    grain = np.random.default_rng(0).integers(0, 7, (2, 1200, 1920, 1), np.uint8)
+    grainy = [frame + grain[number % 2, 3 * number :][:1080] for number, frame in enumerate(frames)]
+    return write_video(folder / "grainy.mp4", grainy, times, encoder={"preset": "veryfast", "crf": "17", "qmax": "51"})
+
+
 def main(folder: Path) -> None:
     """Time two lengths of each clip. Their difference is the cost of a second, from which an hour's follows."""
-    clean, times = swim([8] * _FPS, (1920, 1080))[0], np.arange(_FPS) / _FPS
-    grain = np.random.default_rng(0).integers(0, 7, (2, 1200, 1920, 1), np.uint8)
-    grainy = [frame + grain[number % 2, 3 * number :][:1080] for number, frame in enumerate(clean)]
-    as_a_camera = {"preset": "veryfast", "crf": "17", "qmax": "51"}
-    clips = (
-        (write_video(folder / "grainy.mp4", grainy, times, encoder=as_a_camera), (15, 45)),
-        (write_video(folder / "plain.mp4", clean, times), (30, 150)),
-    )
-    for second, lengths in clips:
+    for kind in sys.argv[1:] or _LENGTHS:
+        second, lengths = one_second(kind, folder), _LENGTHS[kind]
         paths = [repeated(second, seconds) for seconds in lengths]
         counted = [cost(*command("video", "count", path, "--rate", 2, "--out", folder)) for path in paths]
         decoded = [cost(sys.executable, "-c", _DECODE, path) for path in paths]

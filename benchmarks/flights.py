@@ -1,12 +1,14 @@
 """Measure the counting of flights: `flights.py [totals] [limits] [sheep] [transects] [speed] [growth]`."""
 
 import csv
+import io
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, product
 from pathlib import Path
 
@@ -33,7 +35,7 @@ from colonycount.core.transects import jolly
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from support import DATA
 from support.files import command, on_map, write_raster, write_vector
-from support.flights import Errors, fly, herds_on_strips, moving, plan, tags
+from support.flights import Errors, Shot, fly, herds_on_strips, moving, plan, tags
 
 COLONIES = ("07e_0014", "06c_0056", "05c_0023")
 OVERLAPS = (0, 0.1, 0.2, 0.4, 0.6, 0.8)
@@ -42,6 +44,8 @@ SIDE = 2240
 MARGIN = 120
 SHEEP_M = 1.2
 RESTING_PX = 2
+# Of the large flights, in the colony's pixels: a frame and the steps between frames; and the steps until it repeats.
+_FRAME, _STEPS, _PERIOD = (912, 608), (319, 152), (4, 10)
 _MEASURE = (
     "import resource, subprocess, sys, time; start = time.perf_counter();"
     "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
@@ -84,11 +88,28 @@ def flown_count(rgb: np.ndarray, overlap: float, seed: int, **options: object) -
     return flown.abundance / whole.abundance, flown.photographs | {"abundance": flown.abundance}
 
 
+def _redrawn(rgb: np.ndarray) -> list[tuple[str, float]]:
+    """Return how a mosaic's count changes through two things that any camera does, and that no stitching can undo."""
+    phase = np.exp(-1j * np.pi * np.fft.fftfreq(SIDE))
+    # A Fourier shift blurs nothing.
+    moved = np.fft.ifft2(np.fft.fft2(rgb) * phase * phase[:, None]).real.round().clip(0, 255).astype(np.uint8)
+    Image.fromarray(rgb.transpose(1, 2, 0)).save(jpeg := io.BytesIO(), "JPEG", quality=100, subsampling=0)
+    versions = {"whole": rgb, "moved half a pixel": moved, "as JPEG": np.array(Image.open(jpeg)).transpose(2, 0, 1)}
+    with tempfile.TemporaryDirectory() as name:
+        counts = {
+            how: colonycount.count(write_raster(Path(name, f"{how}.tif"), pixels), out=Path(name, how)).abundance
+            for how, pixels in versions.items()
+        }
+    whole = counts.pop("whole")
+    return [(how, count / whole - 1) for how, count in counts.items()]
+
+
 def totals() -> None:
     """Print the error of flights over real colonies, with still animals and with a tenth of them moving."""
     print("colony    overlap  moving  error  tags alone  along seams  doubtful")
     for seed, name in enumerate(COLONIES):
         rgb, birds = colony(name)
+        print(name, "as a mosaic, with no flight:", ", ".join(f"{how} {change:+.1%}" for how, change in _redrawn(rgb)))
         for overlap, share in product(OVERLAPS, (0, 0.1)):
             _print_row(
                 f"{name}  {overlap:7.0%}  {share:6.0%}", rgb, overlap, seed, change=share and moving(birds, share)
@@ -174,29 +195,43 @@ def transects() -> None:
         print(f"  (no animals seen in {2000 - len(outcomes)})" * (len(outcomes) < 2000))
 
 
+@cache
+def _large_picture(line: int, row: int, grain_levels: int) -> bytes:
+    """Return the JPEG that is taken at one of the places of the repeating ground."""
+    ground = _repeating_ground()
+    rng = np.random.default_rng([line, row])
+    yaw, *tilt = rng.uniform(-5, 5, 3)
+    shot = _large_shot(line + _PERIOD[0], row + _PERIOD[1])
+    picture = replace(shot, yaw=shot.yaw + yaw, tilt=tilt, k1=Errors().k1).take(ground)
+    if grain_levels:
+        picture = cv2.add(picture, np.random.default_rng(0).integers(0, grain_levels + 1, picture.shape, np.uint8))
+    return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
+
+
+@cache
+def _repeating_ground() -> np.ndarray:
+    ground = colony(COLONIES[0])[0][:, : _STEPS[1] * _PERIOD[1], : _STEPS[0] * _PERIOD[0]]
+    return np.tile(ground.transpose(1, 2, 0), (3, 3, 1))
+
+
+def _large_shot(line: int, row: int) -> Shot:
+    first = plan(_FRAME[::-1], 0, _FRAME, finer=6)[0]
+    return replace(first, x=line * _STEPS[0], y=row * _STEPS[1], yaw=180 * (line % 2))
+
+
 def _large_flight(folder: Path, lines: int, length: int, grain_levels: int) -> list[Path]:
     """Write 20-megapixel photographs at 2 cm, with 75% and 65% overlap, of ground that repeats every few frames."""
-    frame, period = (912, 608), (4, 10)
-    steps = round(frame[0] * 0.35), round(frame[1] * 0.25)
-    ground = colony(COLONIES[0])[0][:, : steps[1] * period[1], : steps[0] * period[0]].transpose(1, 2, 0)
-    scene, first = np.tile(ground, (3, 3, 1)), plan(frame[::-1], 0, frame, finer=6)[0]
-    rng, files, bodies = np.random.default_rng(0), [], {}
-    grain = rng.integers(0, grain_levels + 1, (*first.size[::-1], 3), np.uint8)
+    rng, files = np.random.default_rng(0), []
     folder.mkdir()
     for line, step in product(range(lines), range(length)):
         row = step if line % 2 else length - 1 - step
-        shot = replace(first, x=line * steps[0], y=row * steps[1], yaw=180 * (line % 2))
-        if (key := (line % period[0], row % period[1])) not in bodies:
-            yaw, *tilt = rng.uniform(-5, 5, 3)
-            place_ = {"x": (key[0] + period[0]) * steps[0], "y": (key[1] + period[1]) * steps[1]}
-            picture = replace(shot, **place_, yaw=shot.yaw + yaw, tilt=tilt, k1=Errors().k1).take(scene)
-            bodies[key] = cv2.imencode(".jpg", cv2.add(picture, grain)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1]
+        shot, body = _large_shot(line, row), _large_picture(line % _PERIOD[0], row % _PERIOD[1], grain_levels)
         x, y = (shot.x, shot.y) + rng.normal(0, Errors().gps_m / PIXEL_M, 2)
         claimed = tags(replace(shot, x=x, y=y), 2 * len(files))
         segments = (claimed["exif"], b"http://ns.adobe.com/xap/1.0/\0" + claimed["xmp"])
         header = b"".join(b"\xff\xe1" + (len(one) + 2).to_bytes(2, "big") + one for one in segments)
         files.append(folder / f"DJI_{len(files):04}.JPG")
-        files[-1].write_bytes(b"\xff\xd8" + header + bodies[key][2:].tobytes())
+        files[-1].write_bytes(b"\xff\xd8" + header + body[2:])
     return files
 
 

@@ -7,6 +7,8 @@ has moved if one homography explains much of the picture better than none does, 
 import math
 from array import array
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -31,6 +33,8 @@ _RED_IN_WATER = 0.29
 _SAME_WATER = 0.1
 # A passing cloud changes them by less than this from one glance to the next.
 _SUDDEN = 0.03
+# After so long a rest, one glance a second is compared. That misses only a knock, which is counted anyway.
+_SETTLED_SECONDS = 3
 _SHORTEST_REST_SECONDS, _LONG_SECONDS = 1, 60
 # In choosing the main rest, each counts for so many times its length if it looks under water, or shows no detail.
 _IN_WATER_WEIGHT, _BLANK_WEIGHT = 10, 0.25
@@ -49,10 +53,19 @@ class Span(NamedTuple):
         return self.start_s - ROUNDING_SECONDS <= time_s <= self.end_s + ROUNDING_SECONDS
 
 
-class _Glance(NamedTuple):
+@dataclass(frozen=True)
+class _Glance:
     time_s: float
     grey: NDArray
-    detail: NDArray
+
+    @cached_property
+    def detail(self) -> NDArray:
+        levels = self.grey.astype(np.float32)
+        return cv2.GaussianBlur(levels, (0, 0), 1) - cv2.GaussianBlur(levels, (0, 0), 4)
+
+    @cached_property
+    def is_blank(self) -> bool:
+        return bool((_in_blocks(2 * self.detail**2) > 1).mean() < 0.1)
 
 
 class _Rest(NamedTuple):
@@ -71,7 +84,9 @@ class Watch:
     def __init__(self) -> None:
         self._times, self._colours = array("d"), array("f")
         self._moved, self._blank = array("b"), array("b")
-        self._before: _Glance | None = None
+        # The last glance that was judged, and those since.
+        self._waiting: list[_Glance] = []
+        self._last_move_s = 0.0
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
 
@@ -91,6 +106,7 @@ class Watch:
         Footage that is wrongly left out may hold MaxN, and nobody would see it. So between two rests in the same water,
         a knock or a school that fills the view is counted.
         """
+        self._judge()
         times, colours = np.array(self._times), np.array(self._colours).reshape(-1, 3)
         has_changed = np.array(self._moved[1:], bool) | (np.abs(np.diff(colours, axis=0)) > _SUDDEN).any(axis=1)
         if not has_changed.any():
@@ -115,18 +131,40 @@ class Watch:
 
     def _glance(self, frame: Frame, time_s: float) -> None:
         rgb = cv2.resize(frame.rgb((2 * _SIZE[0], 2 * _SIZE[1]), True), _SIZE, interpolation=cv2.INTER_AREA)
-        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-        levels = grey.astype(np.float32)
-        now = _Glance(time_s, grey, cv2.GaussianBlur(levels, (0, 0), 1) - cv2.GaussianBlur(levels, (0, 0), 4))
-        before, self._before = self._before, now
         colour = np.add(cv2.mean(rgb)[:3], 1)
         self._times.append(time_s)
         self._colours.extend(colour / colour.sum())
-        self._blank.append(bool((_in_blocks(2 * now.detail**2) > 1).mean() < 0.1))
-        is_near = before is not None and time_s - before.time_s <= _LONGEST_STEP_SECONDS
-        self._moved.append(bool(before and is_near and self._has_moved(before, now)))
+        self._waiting.append(_Glance(time_s, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)))
+        if len(self._times) == 1:
+            self._blank.append(self._waiting[0].is_blank)
+            self._moved.append(False)
+            self._last_move_s = time_s
+        elif time_s - self._last_move_s < _SETTLED_SECONDS:
+            self._judge()
+        elif len(self._waiting) > _GLANCES_PER_SECOND:
+            self._judge_by_last()
+
+    def _judge(self) -> None:
+        """Compare each waiting glance with the one before it."""
+        for before, now in pairwise(self._waiting):
+            self._blank.append(now.is_blank)
+            self._moved.append(self._has_moved(before, now))
+            self._last_move_s = now.time_s if self._moved[-1] else self._last_move_s
+        del self._waiting[:-1]
+
+    def _judge_by_last(self) -> None:
+        """Take a settled camera to have lain still through the waiting glances, unless it has moved in the last."""
+        *earlier, now = self._waiting
+        if self._has_moved(earlier[-1], now):
+            self._judge()
+            return
+        self._blank.extend([now.is_blank] * len(earlier))
+        self._moved.extend([False] * len(earlier))
+        del self._waiting[:-1]
 
     def _has_moved(self, before: _Glance, now: _Glance) -> bool:
+        if now.time_s - before.time_s > _LONGEST_STEP_SECONDS:
+            return False
         energy, change = _in_blocks(before.detail**2 + now.detail**2), _in_blocks((before.detail - now.detail) ** 2)
         blocks = max(int((has_detail := energy > 1).sum()), _LEAST_DETAIL * energy.size)
         if (change > 0.5 * energy)[has_detail].sum() > _MOST_CHANGED * blocks:

@@ -16,6 +16,7 @@ from ..inference.runtimes import Device, choose_gpu
 from ..models.file import Model
 from ..workers import in_order, workers
 from .clips import Frame, fitted
+from .haze import without_haze
 from .optical_flow import TORCH_LOCK, Rgb, optical_flow
 
 Half = Callable[..., list[NDArray]]
@@ -78,7 +79,7 @@ class VideoCounter:
             raise ModelError(
                 f"The model {self.model.card.name} gives no number for frame {now.frame.number}. Choose another."
             )
-        return FrameCount(now.frame, density[0], zlib.crc32(now.rgb))
+        return FrameCount(now.frame, without_haze(density[0]), zlib.crc32(now.rgb))
 
 
 def on_torch(model: Model, device: str) -> tuple[Half, Half]:

@@ -10,6 +10,7 @@ from colonycount import ColonyCountError
 from colonycount.core.video.best_frames import place_dots
 from colonycount.core.video.clips import read_frames, sampled
 from colonycount.core.video.figures import Sample, Tally
+from colonycount.core.video.haze import without_haze
 from colonycount.core.video.times import parse_time
 from support.clips import copy_packets, swim, write_frames, write_video
 
@@ -203,6 +204,13 @@ def test_each_animal_gets_a_dot_also_where_two_overlap():
     density = sum(np.exp(-((x - across) ** 2 + (y - down) ** 2) / 72) / 3.53 for across, down in animals)
     assert np.array(sorted((place_dots(density, 4) * (160, 96)).tolist())) == approx(animals, abs=5)
     assert place_dots(density, 0).shape == (0, 2)
+
+
+def test_haze_alone_is_no_animal():
+    haze = np.full((22, 40), 0.0007, np.float32)
+    fish = haze.copy()
+    fish[10:12, 3:6] += 0.1
+    assert [without_haze(one).sum() for one in (haze, fish, 10 * haze)] == approx([0, 1.216, 6.16])
 
 
 def test_times_are_written_as_a_player_shows_them():

@@ -161,6 +161,10 @@ LONE_FISH = [np.where(frame[..., :1] > 110, frame, OPEN_WATER) for frame in SEAB
         pytest.param([*deck(100, 0), *deck(5), *STILL], [(105, 124)], id="longer on deck than below"),
         pytest.param([*deck(5), *[OPEN_WATER] * 30, *lowered(8), *STILL], [(43, 62)], id="through open water"),
         pytest.param([*STILL, *lowered(8, seed=1), *STILL], [(0, 47)], id="knocked"),
+        *(
+            pytest.param([*SEABED[:last], *lowered(8, seed=1)], [(0, last - 1)], id=f"lifted after {last}")
+            for last in (22, 24)
+        ),
         pytest.param([*STILL, *deck(10), *STILL], [(0, 19), (30, 49)], id="hauled and set again"),
         pytest.param([*deck(5), *LONE_FISH], [(5, 14)], id="fish are the only detail"),
         pytest.param([*lowered(40), *STILL[:6]], None, id="a diver who pauses"),

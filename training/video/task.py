@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from ...core.geo.grid import CELL
+from ...core.video.haze import without_haze
 from ...core.video.network import PairCounter, VimocNet
 from ...core.video.optical_flow import OpticalFlow
 from ...core.video.transport import density
@@ -149,7 +150,8 @@ class VideoTask:
             frames = [one.frames[number] for number in self._both(max(index - 1, 0), index)]
             features = network.encode(torch.from_numpy(np.stack(frames)).to(device).permute(0, 3, 1, 2))
             flow = torch.from_numpy(self._flow(frames[0], frames[-1]))[None].to(device)
-            predicted.append(float(PairCounter(network, self._still)(features[:1], features[-1:], flow).sum()))
+            counted = PairCounter(network, self._still)(features[:1], features[-1:], flow)
+            predicted.append(float(without_haze(counted[0, 0].cpu().numpy()).sum()))
             true.append(len(one.points[index]))
         return measure(predicted, true)
 
