@@ -56,7 +56,8 @@ test-windows: environment
 	$(PYTEST) -m "not thorough" tests/windows $(TESTS)
 
 test-thorough: environment
-	$(PYTEST) -m thorough $(TESTS)
+	$(PYTEST) -m thorough -k "not kill" $(TESTS)
+	COLONYCOUNT_KILLS=200 $(PYTEST) -k kill $(TESTS)
 	$(PYTEST) -m thorough tests/windows $(TESTS)
 
 # The engine's tests in the folder $(1), on Python $(2), with the requirements as the sed script $(3) leaves them.

@@ -16,6 +16,7 @@ import safetensors.numpy
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from pytest import approx
 
 from colonycount import ColonyCountError
@@ -23,7 +24,10 @@ from colonycount.core.inference.cpu import OnnxRuntime
 from colonycount.core.models.file import _checksum, load_model
 from colonycount.core.results.store import CountFile
 from colonycount.core.season.manifest import read_table as read_survey_table
+from support.fieldwork import call, flight, rows, sql, survey
 from support.files import box, fill_in, on_map, read_band, read_table, run, write_raster, write_vector
+from support.flights import fly, plan
+from support.handed_in import Archive
 from support.kills import KILLS, kills
 from support.users import as_an_ordinary_user
 
@@ -67,13 +71,91 @@ def test_a_check_killed_at_any_moment_loses_no_hand_count(checked, mosaic, count
         assert len(read_table(fresh, "plots")["plot"]) == 20
     for arguments in (["enter", checked, "--zone", 1, "--count", 7], ["estimate", checked]):
         for _ in kills(lambda arguments=arguments: ["check", *arguments], KILLS * 4 // 20):
-            with contextlib.closing(sqlite3.connect(checked)) as database:
-                assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-                estimated = database.execute("SELECT value FROM colonycount_run WHERE key = 'estimated'").fetchone()
+            assert_is_sound(checked)
+            (estimated,) = sql(checked, "SELECT value FROM colonycount_run WHERE key = 'estimated'")
             assert read_table(checked, "plots")["hand_count"].tolist() == hand_counts
             assert estimated == ("null",) or len(read_table(checked, "estimates")["zone"]) == 3
     assert run("check", "estimate", checked)[0] == 0
     assert read_table(checked, "estimates")["estimate"][1] == 7
+
+
+def assert_is_sound(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_review_killed_at_any_moment_keeps_the_old_dots_or_the_new(mosaic, simulated, count, tmp_path):
+    zones = write_vector(tmp_path / "z.gpkg", [box(0, 0, 450, 700), box(450, 0, 904, 700)])
+    original, birds = count(mosaic, zones, points=True).counts_path, simulated.birds[::2]
+    dots, path = write_vector(tmp_path / "d.gpkg", on_map(shapely.points(birds))), tmp_path / "copy" / original.name
+    west = call("review", original, "--zone", 1, "--dots", dots).results[0]["zones"][0]["estimate"]
+    before = len(read_table(original, "animals")["score"])
+
+    def on_a_fresh_copy():
+        shutil.rmtree(path.parent, ignore_errors=True)
+        shutil.copytree(original.parent, path.parent)
+        return ["review", path, "--zone", 2, "--dots", dots]
+
+    for _ in kills(on_a_fresh_copy, KILLS * 4 // 20):
+        assert_is_sound(path)
+        assert len(rows(path.with_name("summary.csv"))) == 2
+        whole = call("review", path).results[0]
+        assert whole["zones"][0]["estimate"] == west
+        state = whole["status"], len(read_table(path, "animals")["score"])
+        assert state in (("partly reviewed", before), ("reviewed", len(birds)))
+
+
+def test_placing_photographs_killed_at_any_moment_leaves_only_whole_files(simulated, tmp_path):
+    card, out = tmp_path / "card", tmp_path / "out"
+    fly(card, simulated.rgb, plan((400, 560), 0.4, (360, 270)))
+    photographs = {path: path.read_bytes() for path in card.iterdir()}
+    expected = call("count", card, "--out", tmp_path / "whole").result
+
+    def into_an_empty_folder():
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+        return ["count", card, "--out", out]
+
+    for _ in kills(into_an_empty_folder, KILLS * 3 // 20):
+        for path in visible(out):
+            whole = tmp_path / "whole" / path.name
+            if path.suffix in (".tif", ".ovr"):
+                assert np.array_equal(read_band(path), read_band(whole), equal_nan=True)
+            elif path.suffix == ".gpkg":
+                assert_is_sound(path)
+                layer = "photographs" if "stitched" in path.name else "tiles"
+                assert len(read_table(path, layer)["geometry"]) == len(read_table(whole, layer)["geometry"])
+        assert call("count", card, "--out", out).result["abundance"] == approx(expected["abundance"])
+    assert {path: path.read_bytes() for path in card.iterdir()} == photographs
+
+
+@pytest.mark.parametrize("command", ["report", "compare", "export"])
+def test_an_export_killed_at_any_moment_leaves_only_whole_files(simulated, tmp_path, command):
+    for year in (2025, 2026):
+        flight(tmp_path / f"{year}.tif", simulated.rgb[:, 200:500], 300, 700)
+    survey(tmp_path, [f"{year}.tif,Cape,{year}-12-01" for year in (2025, 2026)])
+    original, folder = tmp_path / "out", tmp_path / "copy"
+    stored = {path.relative_to(original): path.read_bytes() for path in original.rglob("*.*")}
+    told = ["--licence", "CC0", "--creator", "Ana", "--scientific-name", "Pygoscelis papua"]
+
+    def on_a_fresh_copy():
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(original, folder)
+        return [command, folder / "season.gpkg", *(told if command == "export" else [])]
+
+    for _ in kills(on_a_fresh_copy, max(KILLS * 2 // 20, 1)):
+        assert_is_sound(folder / "season.gpkg")
+        assert len(read_table(folder / "season.gpkg", "surveys")["site"]) == 2
+        assert all((folder / name).read_bytes() == held for name, held in stored.items() if name.name != "season.gpkg")
+        for path in visible(folder):
+            if path.suffix == ".zip":
+                assert len(Archive(path).events) == 2
+            elif path.suffix in (".png", ".tif"):
+                Image.open(path).load()
+            elif path.suffix in (".html", ".qml"):
+                assert path.read_text(encoding="utf-8").strip().endswith(("</html>", "</qgis>"))
+            elif path.name == "change.csv":
+                assert len(rows(path)) == 1
 
 
 @pytest.fixture

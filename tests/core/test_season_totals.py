@@ -347,6 +347,7 @@ def test_classes_reach_every_table_and_the_report(simulated, two_classes, tmp_pa
     assert [row["species_id"] for row in table(tmp_path, "_mapppd")] == latin * 2
     change = call("compare", season).results[0]
     assert change["before_adelie"] + change["before_gentoo"] == approx(change["before"], rel=1e-4)
+    assert [path.rpartition("_Pygoscelis-")[2][:5] for path in change["map_paths"]] == ["adeli", "papua"]
     with open(call("report", season).result["report_path"], encoding="utf-8") as page:
         assert "gentoo (Pygoscelis papua)" in page.read()
 

@@ -1,12 +1,18 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import csv
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
+import pyogrio
 import pytest
+import rasterio
 import shapely
 from affine import Affine
 from PIL import Image
@@ -14,7 +20,7 @@ from PIL import Image
 from colonycount.core.simulate import TRANSFORM
 from support import ROOT
 from support.clips import swim, write_labels, write_video
-from support.fieldwork import call
+from support.fieldwork import run_here
 from support.files import box, fill_in, on_map, run, write_raster, write_vector
 from support.flights import EXACT, fly, plan
 
@@ -54,16 +60,76 @@ def examples(mosaic, simulated, tmp_path_factory):
     return folder
 
 
+def follow(page, folder, birds, answer):
+    """Run a page's commands, count any plots that they draw, and return the results of each."""
+    results = []
+    for words in commands(page):
+        status, events = answer(*words, *(["--steps", 2] if "train" in words else []))
+        assert status == 0, (words, events["error"])
+        results.append(events["result"])
+        if words[:2] == ["check", "draw"] and "--preview" not in words:
+            for counts in folder.glob("results/mosaics/*_counts.gpkg" if "season" in words[2] else words[2]):
+                fill_in(counts, birds)
+    return results
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_the_commands_run(page, examples, simulated, tmp_path, monkeypatch):
     monkeypatch.chdir(folder := shutil.copytree(examples, tmp_path / "work"))
-    for words in commands(page):
-        answer = call(*words, *["--steps", 2] * ("train" in words))
-        assert answer.status == 0, (words, answer.errors)
-        if words[:2] == ["check", "draw"] and "--preview" not in words:
-            for counts in folder.glob("results/mosaics/*_counts.gpkg" if "season" in words[2] else words[2]):
-                fill_in(counts, simulated.birds)
+    follow(page, folder, simulated.birds, run_here)
+
+
+def contents(folder):
+    """Return the name of each file in a folder, and of each layer, field, column and band in them."""
+    found = set()
+    for path in folder.rglob("*.*"):
+        # The changelog tells users that a season's tables are no longer numbered.
+        name = re.sub(r"^(results/season\D*)_\d+", r"\1", path.relative_to(folder).as_posix())
+        found.add((name,))
+        if path.suffix == ".csv":
+            found |= {(name, column) for column in next(csv.reader(path.read_text("utf-8-sig").splitlines()))}
+        elif path.suffix == ".gpkg":
+            layers = set(pyogrio.list_layers(path)[:, 0])
+            # The manual names a record only in files of results. Those of labels had an empty one.
+            for layer in layers if "counts" in name or "season" in name else layers - {"colonycount_run"}:
+                found |= {(name, layer, field) for field in pyogrio.read_info(path, layer)["fields"]}
+        elif path.suffix == ".tif":
+            with rasterio.open(path) as dataset:
+                found |= {(name, *band) for band in enumerate(dataset.descriptions)}
+    return found
+
+
+@pytest.mark.parametrize("name", ["README", "check", "labels", "season", "training", "video"])
+def test_the_released_manuals_commands_give_all_that_they_gave(name, released, examples, simulated, tmp_path):
+    (page,) = Path(released["PYTHONPATH"].split(os.pathsep)[0]).rglob(f"{name}.md")
+    given = []
+    for version, options in (("old", {"env": released}), ("new", {})):
+        made_by_us = shutil.ignore_patterns("colony_*", "summary.csv")
+        folder = shutil.copytree(examples, tmp_path / version, ignore=made_by_us)
+        answer = partial(run, cwd=folder, **options)
+        answer("count", "colony.tif", "--zones", "zones.gpkg")
+        results = follow(page, folder, simulated.birds, answer)
+        keys = {(number, key) for number, events in enumerate(results) for event in events for key in event}
+        given.append(contents(folder) | keys)
+    assert given[0] - given[1] == set()
+
+
+def test_every_released_option_is_still_taken(released, tmp_path):
+    script = """
+import click
+from colonycount.cli.main import commands
+def show(name, command):
+    print(*(f"{name}:{option}" for parameter in command.params for option in parameter.opts if option[0] == "-"))
+    for own in command.list_commands(None) if isinstance(command, click.Group) else ():
+        show(f"{name}/{own}", command.get_command(None, own))
+show("", commands)
+"""
+    old, new = (
+        set(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True).split())
+        for env in (released, None)
+    )
+    assert len(old) > 100 and old - new == set()
 
 
 def test_the_python_runs(examples):

@@ -13,27 +13,13 @@ import shapely
 from pytest import approx
 
 from colonycount.core.simulate import simulate
-from support import ROOT
 from support.fieldwork import FACTOR, OTHER_MODEL, add_clicks, call, flight, near, rows, sql, survey, thinned
 from support.files import box, fill_in, on_map, read_table, run, write_vector
-from support.kills import kills
+from support.kills import KILLS, kills
 
-RELEASE = "de3aec7"
 FIGURES = ("abundance", "status", "unit", "plots", "estimate", "low", "high", "pairs", "pairs_low", "pairs_high")
 LINES = ["a.tif,Cape,2026-12-01", "b.tif,Cape,2026-12-01", "c.tif,Far,2026-12-02"]
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """The variables under which Python imports 0.1.0."""
-    package = tmp_path_factory.mktemp("released") / "colonycount"
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this checkout lacks the commit {RELEASE}")
-    package.mkdir()
-    subprocess.run(["tar", "-x", "-C", package], input=archive.stdout, check=True)
-    return os.environ | {"PYTHONPATH": os.pathsep.join([str(package.parent), os.environ.get("PYTHONPATH", "")])}
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +96,7 @@ def test_the_upgrade_of_a_count_is_safe_to_kill(old_count, tmp_path):
         shutil.copytree(old_count[0], path.parent)
         return ["check", "estimate", path, *FACTOR]
 
-    for _ in kills(on_a_fresh_copy, 8):
+    for _ in kills(on_a_fresh_copy, max(KILLS * 2 // 20, 8)):
         assert figures(call("check", "estimate", path).result) == near(figures(old_count[1]), rel=1e-5)
 
 
@@ -167,7 +153,7 @@ def test_the_upgrade_of_a_season_is_safe_to_kill(old_season, same_model, tmp_pat
         shutil.copytree(old_season[0], folder)
         return ["survey", folder / "table.csv", "--zones", folder / "z.gpkg", *same_model, "--out", folder / "out"]
 
-    for _ in kills(on_a_fresh_copy, 6):
+    for _ in kills(on_a_fresh_copy, max(KILLS // 20, 6)):
         assert survey(folder, LINES, "--zones", folder / "z.gpkg", *same_model).status == 0
         assert_same_tables(folder, "season", old_season[1], rel=0.01)
 

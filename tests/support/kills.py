@@ -9,7 +9,7 @@ import numpy as np
 from support.forks import run_forked
 
 RNG = np.random.default_rng(0)
-# The tests share this number out. `make test-thorough` asks for 200.
+# Each test takes its number of kills in proportion to this one, which `make test-thorough` raises to 200.
 KILLS = int(os.environ.get("COLONYCOUNT_KILLS", 30))
 
 
