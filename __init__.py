@@ -5,7 +5,7 @@ QGIS imports this file into its own process, so it must import none of the engin
 
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def classFactory(iface: Any) -> Any:  # noqa: N802

@@ -34,7 +34,8 @@ def command(
     sheet_path = publish_sheet(sheet, path) if sheet else None
     classes = Counter(name or "no class" for name in layer.fields["class"].values)
     named = len(set(layer.fields["image"].values) - {""})
-    text = f"{len(layer.geometries):,} points" + f" on {named:,} images" * (named > 1) + f": {path}"
+    where = f" on {named:,} images" if named > 1 else ""
+    text = f"{len(layer.geometries):,} points{where}: {path}"
     text += "".join(f"\n  {name}: {count:,}" for name, count in classes.most_common(20))
     if sheet_path:
         text += f"\nLook at {sheet_path}: each ring should be on an animal."
