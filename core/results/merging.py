@@ -262,7 +262,16 @@ def _mostly_overlap(one: shapely.Geometry, other: shapely.Geometry) -> bool:
 def _value(counted: CountedPolygon) -> str:
     if not counted.is_started:
         return _EMPTY
-    return f"{counted.count},{int(counted.cannot_see)},{len(counted.clicks)}"
+    # A count is an integer as it is entered, and a float as it is read back.
+    count = None if counted.count is None else float(counted.count)
+    value = f"{count},{int(counted.cannot_see)},{len(counted.clicks)}"
+    classes = _classes_of(counted)
+    return f"{value},{_digest(classes)}" if any(name for name, _ in classes) else value
+
+
+def _classes_of(polygon: CountedPolygon) -> list[tuple[str, int]]:
+    """Return how many clicks each class has. Those with none are under the empty name."""
+    return sorted(Counter(str(click.get("class") or "") for click in polygon.click_attributes).items())
 
 
 def _review_value(polygon: CountedPolygon) -> str:
@@ -270,8 +279,7 @@ def _review_value(polygon: CountedPolygon) -> str:
     corner, far = shapely.bounds(polygon.shape).reshape(2, 2)
     places = ((shapely.get_coordinates(polygon.clicks) - corner) / (far - corner)).sum(axis=0)
     filled = shapely.area(polygon.shape) / np.prod(far - corner)
-    classes = Counter(str(dot.get("class") or "") for dot in polygon.click_attributes)
-    return _digest([polygon.count is None, sorted(classes.items()), [f"{value:.2f}" for value in (*places, filled)]])
+    return _digest([polygon.count is None, _classes_of(polygon), [f"{value:.2f}" for value in (*places, filled)]])
 
 
 def _digest(value: object) -> str:

@@ -292,6 +292,16 @@ def test_copies_are_merged_with_their_rounds_and_a_plot_that_both_counted_is_a_s
     assert "the file itself" in call("check", "merge", path, path).errors
 
 
+def test_classes_that_were_corrected_in_a_copy_are_merged(path, birds, tmp_path):
+    draw(path, "--plots", 20)
+    enter(path, birds)
+    copy = shutil.copytree(path.parent, tmp_path / "other laptop") / path.name
+    sql(copy, "ALTER TABLE clicks ADD COLUMN class TEXT")
+    sql(copy, "UPDATE clicks SET class = 'chick'")
+    assert call("check", "merge", path, copy).result["changed"]
+    assert set(read_table(path, "clicks")["class"]) == {"chick"}
+
+
 def test_copies_that_each_drew_their_own_plots_make_one_sample(path, birds):
     copy = shutil.copy(path, path.with_name("copy.gpkg"))
     for seed, own in enumerate((path, copy)):
