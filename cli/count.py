@@ -142,7 +142,7 @@ def _overlaps(counts: list["CountFile"], console: Console) -> dict["CountFile", 
 def show(console: Console, result: "Result", reused: bool = False) -> None:
     """Show one mosaic's result."""
     lines = [
-        f"{Path(result.input).name}: {result.abundance:,.0f} animals on {result.surveyed_m2:,.0f} m²"
+        f"{Path(result.input).name}: {result.abundance:,.0f} animals on {result.surveyed_m2:,.0f} m², unchecked"
         + (" (animals reach the edge)" if result.is_minimum else "")
         + (" (unsafe)" if result.photographs.get("is_unsafe") else "")
         + (", unchanged since it was counted" if reused else "")

@@ -83,7 +83,7 @@ def _show_surveys(console: Console, season: "Season") -> None:
             "season_path": season.path,
         }
         console.result(
-            f"{survey.name}: {abundance:,.0f} animals"
+            f"{survey.name}: {abundance:,.0f} animals by the model, unchecked"
             + (" (there may be more on ground that is missing)" if is_minimum else ""),
             fields,
         )
