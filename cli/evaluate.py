@@ -10,6 +10,7 @@ from . import options
 from .console import Console
 
 if TYPE_CHECKING:
+    from ..training.evaluation import Scored
     from ..training.metrics import Errors
 
 
@@ -34,13 +35,11 @@ def command(
 ) -> None:
     """Score a model against labelled points.
 
-    Prints the errors an area, overall and by count level, and writes evaluation.csv and a plot.
+    Prints the errors per area, overall and by count level, and writes evaluation.csv and a plot.
     """
     from ..core.counting import Job
-    from ..core.export.charts import scatter
     from ..core.imagery.mosaic import pictures_in
     from ..core.io.atomic import publish, staging
-    from ..core.io.csv_writer import write_csv
     from ..core.models.file import model_for
     from ..training.evaluation import chosen_areas, evaluate
     from ..training.labels.labelled import NOMINAL_PIXEL_M, LabelFiles, place_labels
@@ -51,26 +50,15 @@ def command(
         settings["pixel_size"] = settings["pixel_size"] or NOMINAL_PIXEL_M
     job = Job(loaded, **settings)
     labelled = place_labels([job.open(path) for path in pictures_in(images)], files, console)
+    # A folder that cannot be written should stop the run before the network does its work.
     with staging(out) as hidden:
         scored = evaluate(labelled, chosen_areas(labelled, split, console), job, console)
         overall, levels = measure(scored.predicted, scored.true), by_level(scored.predicted, scored.true)
-        names = ("evaluation.csv", "evaluation.png")
-        columns = {name: getattr(scored, name).tolist() for name in ("image", "true", "predicted")}
-        classes = {
-            name: measure(predicted, true)
-            for name, predicted, true in zip(
-                loaded.card.classes, scored.predicted_classes.T, scored.true_classes.T, strict=False
-            )
-            if scored.true_classes.any()
-        }
-        write_csv(
-            hidden / names[0],
-            list(columns),
-            (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)),
-        )
-        title = f"{job.model.card.name}: MAE {overall.mae:.1f}, RMSE {overall.rmse:.1f} over {overall.areas} areas"
-        scatter(scored.true, scored.predicted, "Labelled animals", "Model's count", title).save(hidden / names[1])
-        table, plot = publish([hidden / name for name in names], [out.absolute() / name for name in names])
+        title = f"{loaded.card.name}: MAE {overall.mae:.1f}, RMSE {overall.rmse:.1f} over {overall.areas} areas"
+        made = _write_files(scored, title, hidden)
+        table, plot = publish(made, [out.absolute() / file.name for file in made])
+    by_class = zip(loaded.card.classes, scored.predicted_classes.T, scored.true_classes.T, strict=False)
+    classes = {name: measure(predicted, true) for name, predicted, true in by_class if scored.true_classes.any()}
     rows = levels | {"all": overall} | {f"- {name}": errors for name, errors in classes.items()}
     lines = error_table("Animals an area", "Areas", rows)
     low, high = interval(lambda rows: measure(scored.predicted[rows], scored.true[rows]).mae, overall.areas)
@@ -86,6 +74,18 @@ def command(
             "plot_path": plot,
         },
     )
+
+
+def _write_files(scored: "Scored", title: str, folder: Path) -> list[Path]:
+    from ..core.export.charts import scatter
+    from ..core.io.csv_writer import write_csv
+
+    table, plot = folder / "evaluation.csv", folder / "evaluation.png"
+    areas = zip(scored.image.tolist(), scored.true.tolist(), scored.predicted.tolist(), strict=True)
+    rows = [{"image": image, "true": true, "predicted": predicted} for image, true, predicted in areas]
+    write_csv(table, ["image", "true", "predicted"], rows)
+    scatter(scored.true, scored.predicted, "Labelled animals", "Model's count", title).save(plot)
+    return [table, plot]
 
 
 def error_table(title: str, unit: str, rows: dict[str, "Errors"]) -> list[str]:

@@ -1,5 +1,6 @@
 """Take the manual's screenshots in QGIS desktop, on a simulated colony: `make screenshots`."""
 
+import re
 import sys
 import tempfile
 from functools import partial
@@ -12,7 +13,7 @@ from PIL import Image
 from colonycount.core.simulate import simulate
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from support import desktop
+from support import ROOT, desktop
 from support.clips import swim, write_labels, write_video
 from support.fieldwork import call, check_all
 from support.files import box, on_map, run, write_vector
@@ -51,6 +52,11 @@ def _print_map(folder: Path, mosaic: Path, zones: Path, birds: np.ndarray) -> No
     (folder / "checked_layout.png").rename(folder / "layout.png")
 
 
+def _pictures_in_the_manual() -> set[str]:
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    return {name for page in pages for name in re.findall(r"images/(\w+)\.png", page.read_text(encoding="utf-8"))}
+
+
 def main(out: Path) -> None:
     """Play a first count, a hand check, a printed map, a lesson and a video count, and keep some of their pictures."""
     out.mkdir(parents=True, exist_ok=True)
@@ -73,7 +79,7 @@ def main(out: Path) -> None:
         _print_map(folder, mosaic, zones, colony.birds)
         _teach_and_correct(folder)
         play("stations", folder, sys.executable, **_stations(folder))
-        for name in ("setup", "result", "plot", "layout", "teach", "correct", "confirm", "stations"):
+        for name in _pictures_in_the_manual():
             picture = Image.open(folder / f"{name}.png").convert("RGB")
             picture.quantize(method=Image.Quantize.FASTOCTREE).save(out / f"{name}.png", optimize=True)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..results.hand_work import CountedPolygon, HandWork, plot_key, second_key
 from ..results.schema import SWEEP, Agreement
+from .strata import is_seen
 
 # Two clicks are on one animal if they are within this share of the usual gap between neighbours,
 _MATCH_SHARE = 0.6
@@ -26,7 +27,7 @@ def counted_plots(work: HandWork) -> dict[str, CountedPolygon]:
     """Return the plots that a second observer can count again, in their random order. Views are not among them."""
     draws = [draw for draw in work.draws.values() if not draw.is_replaced and draw.kind != SWEEP]
     plots = {key: work.plots.get(key) for draw in draws for key in (plot_key(draw, number) for number in draw.numbers)}
-    return {key: plot for key, plot in plots.items() if plot and plot.shape and _is_counted(plot)}
+    return {key: plot for key, plot in plots.items() if plot and plot.shape and is_seen(plot)}
 
 
 def without_second_count(work: HandWork) -> list[str]:
@@ -46,7 +47,7 @@ def agreement(works: Iterable[HandWork]) -> Agreement | None:
         _Twice(plot, second)
         for work in works
         for key, plot in counted_plots(work).items()
-        if (second := work.second_counts.get(second_key(key))) and _is_counted(second)
+        if (second := work.second_counts.get(second_key(key))) and is_seen(second)
     ]
     if not twice:
         return None
@@ -74,10 +75,6 @@ def agreement(works: Iterable[HandWork]) -> Agreement | None:
         missed_by_both=round(missed, 1),
         first_found_pct=round(100 * found.first / (seen + missed), 1),
     )
-
-
-def _is_counted(plot: CountedPolygon) -> bool:
-    return plot.count is not None and not plot.cannot_see
 
 
 def _names(plots: Iterable[CountedPolygon]) -> str:

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from rasterio.windows import Window
 
-from ..geo.grid import CELL
 from ..results.density import DensityRaster
 from ..results.hand_work import CountedPolygon, HandWork
 from ..results.schema import FEWEST_IN_ZONE, FEWEST_PLOTS, PLOTS, SWEEP, Draw
 from ..results.store import CountFile
 from ..results.zonal_sums import sum_under
 from .hand_counts import SLIVER, CountedShapes, model_share
+from .reviewed import are_surveyed
 from .rounds import plot_weights, precisions
 
 # Of the plots that a person has come to, at most this share, or else so many, may be unseen or passed over.
@@ -276,13 +275,6 @@ def _trimmed(plots: list[CountedPolygon], raster: DensityRaster) -> list[Counted
         if plot.animals is None:
             plots[index] = replace(plot, count=(plot.count or 0) * share[index])
             continue
-        kept = np.array([click for click in plot.animals if _is_surveyed(click, raster)], object)
-        plots[index] = replace(plot, count=len(kept), clicks=kept)
+        kept = are_surveyed(shapely.get_coordinates(plot.animals), raster)
+        plots[index] = plot.with_clicks(np.flatnonzero(kept).tolist())
     return plots
-
-
-def _is_surveyed(point: shapely.Point, raster: DensityRaster) -> bool:
-    if not raster.grid.outline.contains(point):
-        return False
-    (column, x), (row, y) = divmod(int(point.x), CELL), divmod(int(point.y), CELL)
-    return bool(raster.surveyed_pixels(Window(column, row, 1, 1))[y, x])

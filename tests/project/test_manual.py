@@ -132,6 +132,12 @@ show("", commands)
     assert len(old) > 100 and old - new == set()
 
 
+def test_every_picture_is_shown():
+    # `make screenshots` remakes those that are.
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [path.name for path in (ROOT / "docs" / "images").iterdir() if f"images/{path.name}" not in text] == []
+
+
 def test_the_python_runs(examples):
     scripts = [block for page in PAGES for block in blocks(page, "python")]
     assert scripts and all(

@@ -1,5 +1,6 @@
 """A contact sheet of labels on their pictures, as training will see them. One look finds what no rule does."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -39,12 +40,13 @@ def contact_sheet(mosaics: Sequence[Mosaic], placed: Sequence[PlacedMarks], labe
     shown = [index for index, one in enumerate(placed) if len(one.points) or one.name in labels.looked_at]
     names = sorted(set(labels.classes))
     numbers = np.searchsorted(np.array(names, object), labels.classes)
-    rows_each, tiles = 3 if len(shown) == 1 else 1, []
+    rows_each = 3 if len(shown) == 1 else 1
+    tiles = []
     for index in _spread(np.array(shown), _MOST_ROWS):
         mosaic, marks = mosaics[index], placed[index]
         views = _views(mosaic, marks, numbers[marks.chosen], rows_each * _COLUMNS)
         tiles.append((f"{mosaic.path.name}: {len(marks.points):,} labels", views))
-    heights = [_CAPTION + -(-len(views) // _COLUMNS) * (_SIDE + _GAP) for _, views in tiles]
+    heights = [_CAPTION + math.ceil(len(views) / _COLUMNS) * (_SIDE + _GAP) for _, views in tiles]
     sheet = Image.new("RGB", (_COLUMNS * (_SIDE + _GAP) + _GAP, _CAPTION + sum(heights)), "#202020")
     draw, font, left = ImageDraw.Draw(sheet), ImageFont.load_default(15), 2.0 * _GAP
     key = [(f"{len(tiles)} of {len(shown):,} pictures. Each ring should be on an animal.", "white")]
@@ -98,7 +100,8 @@ def _view(
 ) -> Image.Image:
     """Return a part of the grid at the size of a tile, with a ring of at least `radius` on each point."""
     margin = corner % CELL
-    (left, top), (width, height) = (corner - margin).tolist(), (-(-(size + margin) // CELL) * CELL).tolist()
+    left, top = (corner - margin).tolist()
+    width, height = (CELL * math.ceil(side / CELL) for side in size + margin)
     read = reader.read(Window(left, top, width, height))
     pixels = np.zeros((3, height, width)) if read is None else read[:3].astype(float)
     pixels = pixels[:, margin[1] :, margin[0] :][:, : size[1], : size[0]]

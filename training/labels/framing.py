@@ -51,7 +51,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Frame:
+class MarkedImage:
     """One image and its marks.
 
     Attributes:
@@ -70,46 +70,47 @@ class Frame:
         return np.array(self.mosaic.shape[::-1], float)
 
 
-def as_stored(marks: Marks, frames: Sequence[Frame], answers: Answers, report: Report) -> Marks:
+def as_stored(marks: Marks, pictures: Sequence[MarkedImage], answers: Answers, report: Report) -> Marks:
     """Return the marks with their coordinates in the stored pixels, or fractions, of their images."""
     if marks.may_be_corners:
-        marks = centred(marks, frames, answers)
+        marks = centred(marks, pictures, answers)
     # QGIS shows the stored pixels, and gives them a negative y.
     if marks.space in ("map", "own map") or marks.xy[:, 1].max(initial=0) <= 0:
         return marks
-    frames = [frame for frame in frames if len(frame.chosen)]
-    undos = [_UNDO.get(_orientation(frame.mosaic)) for frame in frames]
-    turned = [(frame, undo) for frame, undo in zip(frames, undos, strict=True) if undo]
+    pictures = [picture for picture in pictures if len(picture.chosen)]
+    undos = [_UNDO.get(_orientation(picture.mosaic)) for picture in pictures]
+    turned = [(picture, undo) for picture, undo in zip(pictures, undos, strict=True) if undo]
     is_turned = bool(turned) and _is_turned(marks, turned, answers)
-    xy, boxes, resized = marks.xy.copy(), marks.boxes.copy(), []
-    for frame, undo in zip(frames, undos, strict=True):
+    xy, boxes = marks.xy.copy(), marks.boxes.copy()
+    resized = 0
+    for picture, undo in zip(pictures, undos, strict=True):
         swap, *mirrors = undo if undo and is_turned else (False, False, False)
         axes = [1, 0] if swap else [0, 1]
-        shown = frame.size[axes]
-        if frame.stated and not _is_same_shape(frame.stated, shown):
+        shown = picture.size[axes]
+        if picture.stated and not _is_same_shape(picture.stated, shown):
             raise VectorError(
-                f"{marks.source} labels a picture of {_pixels(frame.stated)}, and {frame.mosaic.path} has "
+                f"{marks.source} labels a picture of {_pixels(picture.stated)}, and {picture.mosaic.path} has "
                 f"{_pixels(shown)}. Give the copy that was labelled: it was cropped, turned or stretched."
             )
-        full = np.ones(2) if marks.space == "fractions" else frame.size
-        factor = shown / frame.stated if frame.stated and marks.space != "fractions" else np.ones(2)
-        resized += [frame] if (factor != 1).any() else []
-        own = (xy[frame.chosen] * factor)[:, axes]
-        xy[frame.chosen] = np.where(mirrors, full - own, own)
-        boxes[frame.chosen] = (boxes[frame.chosen] * factor)[:, axes]
+        full = np.ones(2) if marks.space == "fractions" else picture.size
+        factor = shown / picture.stated if picture.stated and marks.space != "fractions" else np.ones(2)
+        resized += bool((factor != 1).any())
+        own = (xy[picture.chosen] * factor)[:, axes]
+        xy[picture.chosen] = np.where(mirrors, full - own, own)
+        boxes[picture.chosen] = (boxes[picture.chosen] * factor)[:, axes]
     if resized:
-        report(Caution(f"Images that {marks.source} labels at another size, whose labels are scaled: {len(resized)}."))
+        report(Caution(f"Images that {marks.source} labels at another size, whose labels are scaled: {resized}."))
     return replace(marks, xy=xy, boxes=boxes)
 
 
-def centred(marks: Marks, frames: Sequence[Frame], answers: Answers) -> Marks:
-    """Settle whether x and y are the boxes' corners or their centres. Without frames, only the file can show it."""
-    if frames and all((marks.boxes[frame.chosen] == frame.size).all() for frame in frames):
+def centred(marks: Marks, pictures: Sequence[MarkedImage], answers: Answers) -> Marks:
+    """Settle whether x and y are the boxes' corners or their centres. Without pictures, only the file can show it."""
+    if pictures and all((marks.boxes[picture.chosen] == picture.size).all() for picture in pictures):
         # The width and height are those of the images.
         return replace(marks, boxes=np.zeros_like(marks.boxes), may_be_corners=False)
     limits = np.full(marks.xy.shape, np.inf)
-    for frame in frames:
-        limits[frame.chosen] = 1 if marks.space == "fractions" else frame.stated or frame.size
+    for picture in pictures:
+        limits[picture.chosen] = 1 if marks.space == "fractions" else picture.stated or picture.size
     readings: dict[BoxOrigin, NDArray] = {"centre": marks.xy, "corner": marks.xy + marks.boxes / 2}
     misses = {origin: _misses(xy, limits) for origin, xy in readings.items()}
     shown = min(misses, key=lambda origin: misses[origin])
@@ -122,12 +123,12 @@ def centred(marks: Marks, frames: Sequence[Frame], answers: Answers) -> Marks:
     return replace(marks, xy=readings[answers.box_origin or shown], may_be_corners=False)
 
 
-def _is_turned(marks: Marks, turned: Sequence[tuple[Frame, tuple[bool, ...]]], answers: Answers) -> bool:
+def _is_turned(marks: Marks, turned: Sequence[tuple[MarkedImage, tuple[bool, ...]]], answers: Answers) -> bool:
     if answers.drawn_on:
         return answers.drawn_on == "turned"
     # Only a quarter turn of an oblong picture leaves a trace.
-    oblong = [frame for frame, undo in turned if undo[0] and not _is_same_shape(frame.size, frame.size[::-1])]
-    said = {_is_same_shape(frame.stated, frame.size[::-1]) for frame in oblong if frame.stated}
+    oblong = [picture for picture, undo in turned if undo[0] and not _is_same_shape(picture.size, picture.size[::-1])]
+    said = {_is_same_shape(picture.stated, picture.size[::-1]) for picture in oblong if picture.stated}
     if len(said) == 1:
         return said.pop()
     if not said and marks.space != "fractions":

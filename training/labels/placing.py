@@ -16,7 +16,7 @@ from ...core.geo.vectors import Layer
 from ...core.imagery.mosaic import Mosaic
 from ...core.io.spreadsheets import plain_name
 from .formats.marks import Marks
-from .framing import Answers, Frame, as_stored, centred
+from .framing import Answers, MarkedImage, as_stored, centred
 
 _LONLAT = "EPSG:4326"
 # Box centres may lie a little outside the picture that cuts their animal.
@@ -55,7 +55,7 @@ def place(marks: Marks, mosaics: Sequence[Mosaic], answers: Answers, report: Rep
     offered = len(marks.xy) if names is None else sum(map(len, own))
     if names is not None or len(mosaics) == 1:
         sizes = [marks.sizes.get(name or "") for name in names or [None]]
-        marks = as_stored(marks, list(map(Frame, mosaics, own, sizes)), answers, report)
+        marks = as_stored(marks, list(map(MarkedImage, mosaics, own, sizes)), answers, report)
     elif marks.may_be_corners:
         marks = centred(marks, [], answers)
 
@@ -87,16 +87,20 @@ def _hits(placed: list[PlacedMarks]) -> int:
 
 def _spaces(marks: Marks, mosaics: Sequence[Mosaic]) -> list[str]:
     """List what the coordinates could be. Those of a picture with no place have y negative, as QGIS draws it."""
-    placed = any(mosaic.grid.crs for mosaic in mosaics)
+    is_on_earth = any(mosaic.grid.crs for mosaic in mosaics)
     if marks.space == "pixels or map":
-        degrees = placed and np.abs(marks.xy).max(initial=0) <= 180
-        return ["pixels", "own map", *[_LONLAT] * int(degrees)]
-    return ["map", "pixels"] if marks.space == "map" and not marks.crs and not placed else [marks.space]
+        may_be_degrees = is_on_earth and np.abs(marks.xy).max(initial=0) <= 180
+        return ["pixels", "own map", _LONLAT] if may_be_degrees else ["pixels", "own map"]
+    if marks.space == "map" and not marks.crs and not is_on_earth:
+        return ["map", "pixels"]
+    return [marks.space]
 
 
 def _lay(marks: Marks, chosen: NDArray, mosaic: Mosaic, space: str, swap: bool, name: str | None) -> PlacedMarks:
     grid = mosaic.grid
-    xy, boxes = marks.xy[chosen][:, :: -1 if swap else 1], marks.boxes[chosen]
+    xy, boxes = marks.xy[chosen], marks.boxes[chosen]
+    if swap:
+        xy = xy[:, ::-1]
     # A box's middle, and the middles of two of its sides.
     xy = np.concatenate([xy, xy + boxes * (0.5, 0), xy + boxes * (0, 0.5)] if boxes.any() else [xy])
     if space in ("pixels", "fractions"):
@@ -180,6 +184,7 @@ def _best_name(marks: Marks, mosaic: Mosaic, index: dict[str, list[str]]) -> str
     candidates = next(filter(None, map(index.get, keys)), [])
 
     def shared(name: str) -> tuple[int, int]:
+        """Return how many of the nearest folders are the same, and whether all that the name has are."""
         same = [one == other for one, other in zip(_parts(name)[1:], folders, strict=False)]
         return [*same, False].index(False), all(same)
 

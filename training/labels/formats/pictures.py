@@ -69,13 +69,19 @@ def gather(source: object, pictures: Iterable[Picture], form: Format) -> Marks:
     by_name = {picture.name.strip(): picture for picture in listed}
     kept = {name: one for name, one in by_name.items() if one.marks or (one.is_finished and not one.unusable)}
     partial = frozenset(name for name, picture in kept.items() if picture.unusable)
-    remarks = {
-        f"Images that {source} labels again, of which only the last labelling is used": len(listed) - len(by_name),
-        f"Images that {source} lists with no labels and no sign that anybody finished them, which are not taught as "
-        "empty (give those that are empty with --empty)": len(by_name) - len(kept) if form.is_exhaustive else 0,
-        f"Lines, crowds and painted masks in {source}, which give no animal's place, so that their images are not "
-        "taken as wholly labelled": sum(picture.unusable for picture in by_name.values()),
-    }
+    cautions = []
+    if again := len(listed) - len(by_name):
+        cautions.append(f"Images that {source} labels again, of which only the last labelling is used: {again}.")
+    if form.is_exhaustive and (unfinished := len(by_name) - len(kept)):
+        cautions.append(
+            f"Images that {source} lists with no labels and no sign that anybody finished them, which are not taught "
+            f"as empty (give those that are empty with --empty): {unfinished}."
+        )
+    if unusable := sum(picture.unusable for picture in by_name.values()):
+        cautions.append(
+            f"Lines, crowds and painted masks in {source}, which give no animal's place, so that their images are not "
+            f"taken as wholly labelled: {unusable}."
+        )
     marks = [mark._replace(image=name) for name, picture in kept.items() for mark in picture.marks]
     has_splits = any(picture.split for picture in kept.values())
     return replace(
@@ -85,7 +91,7 @@ def gather(source: object, pictures: Iterable[Picture], form: Format) -> Marks:
         sizes={name: picture.size for name, picture in kept.items() if picture.size},
         is_turned=form.is_turned,
         splits={name: picture.split or "train" for name, picture in kept.items() if has_splits},
-        cautions=tuple(f"{remark}: {count}." for remark, count in remarks.items() if count),
+        cautions=tuple(cautions),
     )
 
 
