@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core.models.quantized_layers import RECTIFIED, SIGNED, Enter, Leave, Levels, Stem, Sum, Unit
-
-_PACKED = 4
+from ..core.models.quantized_layers import RECTIFIED, SIGNED, Enter, Leave, Levels, Repeat, Stem, Sum, Unit
 
 
 def _node(operator: str, like: Tensor, *inputs: Tensor, **attributes: Any) -> Tensor:
@@ -55,22 +53,31 @@ class _Unit(nn.Module):
 
 
 class _Stem(_Unit):
-    """The stem, on runs of four pixels packed as channels. CPU kernels are far slower on one pixel's bands."""
+    """The stem, on squares of four pixels packed as channels. CPU kernels are far slower on one pixel's bands."""
 
     def __init__(self, stem: Stem) -> None:
         super().__init__(stem)
-        self.width = len(self.weight)
-        shifts = range(0, _PACKED, 2)
-        spread = torch.cat([functional.pad(self.weight, (shift, 2 * _PACKED - 4 - shift)) for shift in shifts])
-        self.weight = spread.unflatten(3, (2, _PACKED)).permute(0, 1, 4, 2, 3).flatten(1, 2).contiguous()
-        self.step, self.bias = self.step.repeat(len(shifts)), self.bias.repeat(len(shifts))
-        self.strides, self.pads = [2, 1], [0, 0, 2, 1]
+        squares = self.weight.unflatten(3, (2, 2)).unflatten(2, (2, 2))
+        # A square's channels are in the order of its row, then the band, then its column.
+        self.weight = squares.permute(0, 3, 1, 5, 2, 4).flatten(1, 3).contiguous()
+        self.strides, self.pads = [1, 1], [0, 0, 1, 1]
 
     def forward(self, levels: Tensor) -> Tensor:
-        rows = levels.shape[2]
-        # ONNX Runtime works with channels last, so only the first of these permutations moves any bytes.
-        packed = levels.reshape(4, -1, _PACKED).transpose(0, 1).reshape(1, rows, -1, 4 * _PACKED).permute(0, 3, 1, 2)
-        return super().forward(packed).permute(0, 2, 3, 1).reshape(1, rows // 2, -1, self.width).permute(0, 3, 1, 2)
+        rows = levels.shape[2] // 2
+        # ONNX Runtime is quick to move one axis at a time. It works with channels last, so `permute` moves no bytes.
+        pairs = levels.reshape(4, -1, 2).transpose(0, 1)
+        squares = pairs.reshape(rows, 2, -1, 8).transpose(1, 2)
+        return super().forward(squares.reshape(1, rows, -1, 16).permute(0, 3, 1, 2))
+
+
+class _Repeat(nn.Module):
+    """ONNX Runtime's own Resize copies bytes one by one."""
+
+    def forward(self, levels: Tensor) -> Tensor:
+        _, channels, rows, _ = levels.shape
+        last = levels.permute(0, 2, 3, 1).reshape(-1, channels)
+        wide = torch.cat([last, last], dim=1).reshape(rows, -1)
+        return torch.cat([wide, wide], dim=1).reshape(1, 2 * rows, -1, int(channels)).permute(0, 3, 1, 2)
 
 
 class _Sum(nn.Module):
@@ -94,7 +101,7 @@ def use_integers(module: nn.Module) -> None:
     for name, child in module.named_children():
         if isinstance(child, Unit):
             setattr(module, name, _Stem(child) if isinstance(child, Stem) else _Unit(child))
-        elif twin := {Sum: _Sum, Enter: _Enter, Leave: _Leave}.get(type(child)):
+        elif twin := {Sum: _Sum, Repeat: _Repeat, Enter: _Enter, Leave: _Leave}.get(type(child)):
             setattr(module, name, twin())
         else:
             use_integers(child)

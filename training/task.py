@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..core.inference.peaks import REACH, find_peaks, in_cells
+from ..core.inference.points import one_class_each
 from ..core.models.networks import DensityNetwork, Maps
 from .data.scenes import Piece
 from .loop import half_precision
@@ -60,7 +61,7 @@ def count_pieces(network: DensityNetwork, pieces: Sequence[Piece], peak_threshol
             xy = peaks_of(maps.centres[0], peak_threshold)[0]
             animals = torch.from_numpy(in_cells(xy[piece.holds(xy)], share.shape))[None, None].to(share.device)
             if maps.classes is not None:
-                classes = torch.zeros_like(maps.classes).scatter(1, maps.classes.argmax(dim=1, keepdim=True), 1)
+                classes = torch.from_numpy(one_class_each(maps.classes[0].cpu().numpy())).to(share.device)
         counts.append((animals * classes).sum(dim=(0, 2, 3)).tolist())
     return np.array(counts)
 

@@ -15,7 +15,7 @@ from ..imagery.bands import is_colourless
 from ..imagery.mosaic import Mosaic
 from ..imagery.reader import Reader
 from ..workers import in_order
-from .points import Candidates, count_peaks, find_candidates
+from .points import Candidates, count_peaks, find_candidates, one_class_each
 from .prediction import Runtime
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     bottom, right = (int(rows[-1]) // STRIDE + 1) * STRIDE, (int(columns[-1]) // STRIDE + 1) * STRIDE
     owned = Window(window.col_off + left, window.row_off + top, right - left, bottom - top)
     mask = mask[top:bottom, left:right]
-    cells, centres = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo])
+    # A peak on the block's edge is compared with a little of the halo.
+    cells, centres = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo], halo - STRIDE)
 
     surveyed = cell_bits(mask)
     edge = halo // CELL
@@ -71,10 +72,7 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     abundance, shares, candidates = cells[0] * (surveyed > 0), cells[2:], None
     if centres is not None and runtime.peak_threshold:
         abundance, candidates = count_peaks(centres[0], halo, owned, runtime.peak_threshold, surveyed)
-        # A whole animal has one class, in the totals as on its point.
-        shares = (
-            np.equal.outer(np.arange(len(shares)), shares.argmax(axis=0)).astype(np.float32) if len(shares) else shares
-        )
+        shares = one_class_each(shares)
     elif centres is not None:
         candidates = find_candidates(centres[0], halo, owned, abundance, surveyed)
     some = pixels[:, ::STRIDE, ::STRIDE]

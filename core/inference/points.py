@@ -45,6 +45,11 @@ def count_peaks(
     return in_cells(xy, surveyed.shape), Candidates(xy + (window.col_off, window.row_off), score, np.ones(len(xy)))
 
 
+def one_class_each(shares: NDArray) -> NDArray[np.float32]:
+    """Give each cell wholly to its likeliest class: a whole animal has one class, in the totals as on its point."""
+    return np.equal.outer(np.arange(len(shares)), shares.argmax(axis=0)).astype(np.float32) if len(shares) else shares
+
+
 def find_candidates(
     centres: NDArray, halo: int, window: Window, abundance: NDArray, surveyed: NDArray[np.uint64]
 ) -> Candidates:

@@ -33,8 +33,8 @@ class Runtime(Protocol):
     workers: int
     cautions: list[str]
 
-    def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
-        """Return the maps of `(4, rows, columns)` pixels."""
+    def predict(self, pixels: NDArray[np.uint8], unwanted: int = 0) -> Prediction:
+        """Return the maps of `(4, rows, columns)` pixels, which may be left empty within `unwanted` of the sides."""
 
     def release(self) -> None:
         """Give back the memory that is kept between blocks."""

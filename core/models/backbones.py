@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# The logit of the centre map on ground that a first look skipped.
+NO_CENTRE = -30.0
+
 
 @dataclass(frozen=True)
 class Backbone:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .quantized_layers import LOG_LIGHT, SIGNED, Enter, Leave, Residual, Stem, Sum, Unit
+from .quantized_layers import SIGNED, Enter, Leave, Repeat, Residual, Stem, Sum, Unit
 
 BACKGROUND_GAIN = 0.1
 
@@ -38,10 +38,6 @@ class Maps(NamedTuple):
 def _enlarge(features: Tensor) -> Tensor:
     # Aligned corners, as the paper's code has, would make the result depend on the block's size.
     return functional.interpolate(features, scale_factor=2.0, mode="bilinear", align_corners=False)
-
-
-def _repeat(features: Tensor) -> Tensor:
-    return functional.interpolate(features, scale_factor=2.0, mode="nearest")
 
 
 def vgg(stages: tuple[tuple[int, int], ...]) -> nn.Sequential:
@@ -79,7 +75,7 @@ class Compact(nn.Module):
         self.context = nn.Sequential(
             Unit(64, 96, 2), Residual(96), Unit(96, 192, kernel=1), Unit(192, 64, kernel=1, gives=SIGNED)
         )
-        self.sum, self.enter, self.leave = Sum(), Enter(), Leave()
+        self.sum, self.repeat, self.enter, self.leave = Sum(), Repeat(), Enter(), Leave()
 
     @staticmethod
     def levels(pixels: Tensor) -> Tensor:
@@ -92,9 +88,9 @@ class Compact(nn.Module):
 
     def forward(self, levels: Tensor) -> tuple[Tensor, Tensor]:
         """Return features at 1/4 and 1/8."""
-        fine = self.fine(levels * LOG_LIGHT.step if levels.is_floating_point() else levels)
+        fine = self.fine(levels)
         cells = self.cells(fine)
-        return fine, self.sum(cells, _repeat(self.context(cells)))
+        return fine, self.sum(cells, self.repeat(self.context(cells)))
 
 
 class General(Compact):
@@ -123,7 +119,7 @@ class General(Compact):
         """Return features at 1/4 and 1/8."""
         fine, cells = super().forward(levels)
         cells = self.merge(cells)
-        return self.decode(self.sum(fine, _repeat(self.lateral(cells)))), cells
+        return self.decode(self.sum(fine, self.repeat(self.lateral(cells)))), cells
 
 
 class Paper(nn.Module):

@@ -78,10 +78,10 @@ class Stem(Unit):
         return functional.pad(sums, (1, 0)).diff().view(weight.shape), step
 
     def forward(self, features: Tensor) -> Tensor:
-        """Apply the layer. Its window starts at its own pixels, which offsets the later strides' lean the other way."""
+        """Apply the layer to whole levels. Its window starts at its own pixels, against the later strides' lean."""
         whole, step = self.filters()
         # Whole numbers up to 256 are exact even in bfloat16, so the offset cancels exactly.
-        contrast = functional.conv2d(functional.pad(features, (0, 2, 0, 2)), whole, None, 2)
+        contrast = functional.conv2d(functional.pad(features * self.takes.step, (0, 2, 0, 2)), whole, None, 2)
         return self.gives.snap(self.norm(contrast * step.view(1, -1, 1, 1).to(contrast.dtype)))
 
 
@@ -91,6 +91,14 @@ class Sum(nn.Module):
     def forward(self, rectified: Tensor, signed: Tensor) -> Tensor:
         """Return the rectified sum, which is on the grid already."""
         return functional.hardtanh(rectified + signed, 0, 255 * RECTIFIED.step)
+
+
+class Repeat(nn.Module):
+    """Doubles the resolution of features by repeating them."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Repeat."""
+        return functional.interpolate(features, scale_factor=2.0, mode="nearest")
 
 
 class Enter(nn.Module):
