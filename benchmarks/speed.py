@@ -1,68 +1,33 @@
 """Time the product as users call it, beside the paper's networks in the same run: `make bench`.
 
-Name sections to run only those: `make bench BENCH="forms qgis"`.
+Name sections to run only those: `make bench BENCH="forms qgis"`. `python benchmarks/speed.py bars` runs just
+the sections of `bars.py`, in about seven minutes on two quiet cores and with 4 GB of temporary files.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import deployment
 import numpy as np
-import rasterio
 import shapely
 import torch
 from affine import Affine
+from bars import BARS, plain
 from distributed import LocalCluster
-from rasterio.windows import Window
-from timing import SIDE, colony, in_toolbox, paper_seconds, seconds_of, timed, write_copies
+from timing import SIDE, colony, in_toolbox, seconds_of, timed, write_copies
 
 import colonycount
 from colonycount.core.geo.grid import TILE
-from colonycount.core.inference.cpu import OnnxRuntime
-from colonycount.core.models.file import load_model
 from colonycount.core.simulate import TRANSFORM, simulate
 from colonycount.core.video.network import VimocNet
 from colonycount.core.workers import cores
 from support.clips import swim, write_video
 from support.desktop import play
 from support.fieldwork import sql
-from support.files import box, on_map, resized, with_alpha, write_raster, write_vector
-
-
-@cache
-def plain(folder: Path) -> tuple[Path, float, float]:
-    """Return the colony as tiled DEFLATE, and the seconds and megabytes of counting it."""
-    path = write_raster(folder / "plain.tif", colony(), compress="deflate", num_threads="all_cpus")
-    return path, *timed("count", path, "--out", folder, repeats=3)
-
-
-def headline(folder: Path) -> None:
-    """Compare the whole command with the paper's network, and with its own two floors."""
-    path, seconds, megabytes = plain(folder)
-    print(f"Paper's network: {paper_seconds() * 1000:.0f} ms a tile on {cores()} cores")
-    print(
-        f"count, {SIDE**2} tiles: {seconds:.2f} s, {seconds / SIDE**2 * 1000:.1f} ms a tile, "
-        f"{paper_seconds() * SIDE**2 / seconds:.0f} times faster, {megabytes:.0f} MB"
-    )
-    side, runtime = SIDE * TILE, OnnxRuntime(load_model(), False)
-    block = with_alpha(colony()[:, : 4 * TILE, : 4 * TILE], np.ones((4 * TILE, 4 * TILE)))
-
-    def decode(top: int) -> None:
-        with rasterio.open(path) as dataset:
-            dataset.read(window=Window(0, top, side, min(512, side - top)))
-
-    with ThreadPoolExecutor(cores()) as pool:
-        decoding = seconds_of(lambda: list(pool.map(decode, range(0, side, 512))), 3)
-        network = seconds_of(lambda: list(pool.map(runtime.predict, [block] * 8)), 3) * SIDE**2 / (8 * 16)
-    print(
-        f"Floors, as shares of that: decoding alone {decoding / seconds:.2f}, the network alone {network / seconds:.2f}"
-    )
+from support.files import box, on_map, write_raster, write_vector
 
 
 def interfaces(folder: Path) -> None:
@@ -109,64 +74,11 @@ def _show_three(name: str, shell: tuple[float, float], toolbox: float, python: f
     print(f"{name}: shell {shell[0]:.2f} s in {shell[1]:.0f} MB, toolbox {toolbox:.2f} s, Python {python:.2f} s")
 
 
-def forms(folder: Path) -> None:
-    """Compare other forms of the same ground with plain tiled DEFLATE."""
-    baseline = plain(folder)[1]
-    rgb = colony()
-
-    def show(name: str, *arguments: object) -> None:
-        seconds, megabytes = timed("count", *arguments, "--out", folder)
-        print(f"{name}: {seconds / baseline:.2f} of plain's time, {megabytes:.0f} MB")
-
-    show("Striped", write_raster(folder / "form.tif", rgb, compress="deflate", tiled=False))
-    show("JPEG", write_raster(folder / "form.tif", rgb, compress="jpeg", photometric="ycbcr"))
-    show("LZW", write_raster(folder / "form.tif", rgb, compress="lzw"))
-    show("PNG", write_raster(folder / "form.png", rgb, driver="PNG", zlevel=1))
-    step = SIDE * TILE // 32
-    parts = [
-        write_raster(
-            folder / f"{x}_{y}.tif",
-            rgb[:, y : y + step, x : x + step],
-            compress="deflate",
-            transform=TRANSFORM @ Affine.translation(x, y),
-        )
-        for y, x in np.indices((32, 32)).reshape(2, -1).T * step
-    ]
-    subprocess.run(["gdalbuildvrt", "-q", folder / "form.vrt", *parts], check=True)
-    show("VRT of 1,024 files", folder / "form.vrt")
-    # Square in degrees, as programs write it: at 63°S that is 2.2 times as many columns.
-    degrees = Affine(0.12 / 111_470, 0, -57, 0, -0.12 / 111_470, -63)
-    show(
-        "Degrees",
-        write_raster(
-            folder / "form.tif", resized(rgb, 2.2, 1)[0], compress="deflate", crs="EPSG:4326", transform=degrees
-        ),
-    )
-
-
-def fine(folder: Path) -> None:
-    """Compare 2 cm imagery with the same ground at 12 cm, both as JPEG."""
-    ground, jpeg = colony()[:, : 10 * TILE, : 10 * TILE], {"compress": "jpeg", "photometric": "ycbcr"}
-    same = timed("count", write_raster(folder / "form.tif", ground, **jpeg), "--out", folder, repeats=3)[0]
-    pixels, transform = resized(ground, 6, 6)
-    path = write_raster(folder / "form.tif", pixels, transform=transform, **jpeg)
-    for overviews in ([], [2, 4, 8, 16]):
-        if overviews:
-            with rasterio.open(path, "r+") as dataset:
-                dataset.build_overviews(overviews, rasterio.enums.Resampling.average)
-        seconds, megabytes = timed("count", path, "--out", folder, repeats=3 if overviews else 1)
-        print(f"2 cm, overviews {overviews}: {seconds / same:.2f} of the same ground at 12 cm, {megabytes:.0f} MB")
-
-
 def sparse(folder: Path) -> None:
-    """Count 60,000 pixels square of which one part is imaged, and ground that is nearly all bare."""
+    """Count 60,000 pixels square of which one part is imaged."""
     path = write_copies(folder / "form.tif", 60_000, 60_000, [(20_000, 30_000)])
     seconds, megabytes = timed("count", path, "--out", folder)
     print(f"Sparse 60,000 × 60,000: {seconds / plain(folder)[1]:.2f} of the imaged part's time, {megabytes:.0f} MB")
-    bare = np.tile(simulate(TILE, TILE).rgb[:, :32], (1, SIDE * TILE // 32, SIDE))
-    bare[:, : 4 * TILE, : 4 * TILE] = colony()[:, : 4 * TILE, : 4 * TILE]
-    seconds = timed("count", write_raster(path, bare, compress="jpeg", photometric="ycbcr"), "--out", folder)[0]
-    print(f"97% bare ground, as JPEG: {paper_seconds() * SIDE**2 / seconds:.0f} times the paper's speed")
 
 
 def cluster(folder: Path) -> None:
@@ -263,10 +175,10 @@ def qgis(folder: Path) -> None:
 
 if __name__ == "__main__":
     os.environ["PROJ_NETWORK"] = "OFF"
-    sections = {
-        section.__name__: section
-        for section in (headline, interfaces, forms, fine, sparse, cluster, training, video, season, check, qgis)
-    }
+    others = (interfaces, sparse, cluster, training, video, season, check, qgis)
+    sections = {section.__name__: [section] for section in (*BARS, *others)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or sections:
-            sections[name](Path(scratch))
+            for section in BARS if name == "bars" else sections[name]:
+                section(Path(scratch))
+                sys.stdout.flush()

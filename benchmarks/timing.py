@@ -24,6 +24,8 @@ from support import DATA
 from support.files import command
 
 SIDE = 23
+_PROFILE = {"count": 3, "dtype": "uint8", "crs": CRS, "transform": TRANSFORM, "tiled": True, "bigtiff": "yes"}
+_PROFILE |= {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
 # A child's peak memory starts at its parent's, so a small process stands between.
 _MEASURE = (
     "import resource, subprocess, sys, time; start = time.perf_counter();"
@@ -68,26 +70,50 @@ def paper_seconds() -> float:
     return seconds_of(forward, 7)
 
 
+def _real_tiles(is_wanted: Callable[[dict], bool]) -> list[np.ndarray]:
+    """Return the penguins' tiles whose `colony`, `split` and `count` are wanted, if the data is here."""
+    labels, tiles = DATA / "penguins" / "labels.gpkg", []
+    if labels.exists():
+        squares = read_layer(labels, "polygons")
+        for square, row in zip(squares.geometries, squares.rows(), strict=True):
+            if is_wanted(row):
+                with rasterio.open(labels.with_name(f"{row['colony']}.tif")) as dataset:
+                    tiles.append(dataset.read([1, 2, 3], window=dataset.window(*square.bounds).round()))
+    return tiles
+
+
 @cache
 def colony() -> np.ndarray:
     """Return 106 megapixels in which every tile is crowded: real ones if the data is here."""
-    path, tiles = DATA / "penguins" / "07e_0014.tif", []
-    if path.exists():
-        squares = read_layer(DATA / "penguins" / "labels.gpkg", "polygons")
-        crowded = (squares.fields["colony"].values == path.stem) & (squares.fields["count"].values > 300)
-        with rasterio.open(path) as dataset:
-            for square in squares.geometries[crowded]:
-                tiles.append(dataset.read([1, 2, 3], window=dataset.window(*square.bounds).round()))
+    tiles = _real_tiles(lambda row: row["colony"] == "07e_0014" and row["count"] > 300)
     tiles = tiles or [simulate(TILE, TILE, seed).rgb for seed in range(20)]
     chosen = np.random.default_rng(0).integers(len(tiles), size=(SIDE, SIDE))
     return np.block([[tiles[index] for index in row] for row in chosen])
 
 
+@cache
+def bare_tiles() -> list[np.ndarray]:
+    """Return the `val` tiles that have no labelled bird and no black wedge, or else simulated ground."""
+    tiles = _real_tiles(lambda row: row["split"] == "val" and not row["count"])
+    tiles = [tile for tile in tiles if tile.any(axis=0).mean() > 0.99]
+    return tiles or [np.tile(simulate(TILE, TILE).rgb[:, :32], (1, TILE // 32, 1))]
+
+
+def write_patches(
+    path: Path, patch: Callable[[int, int], np.ndarray], rows: int, columns: int, **changes: object
+) -> Path:
+    """Write a mosaic too large to hold, as tiled DEFLATE by default, from the square patch at each row and column."""
+    side = patch(0, 0).shape[1]
+    with rasterio.open(path, "w", width=columns * side, height=rows * side, **_PROFILE | changes) as dataset:
+        for row in range(rows):
+            strip = np.concatenate([patch(row, column) for column in range(columns)], axis=2)
+            dataset.write(strip, window=Window(0, row * side, columns * side, side))
+    return path
+
+
 def write_copies(path: Path, width: int, height: int, corners: list[tuple[int, int]]) -> Path:
     """Write a tiled DEFLATE mosaic that holds the colony at each corner, and nothing elsewhere."""
-    profile = {"count": 3, "dtype": "uint8", "crs": CRS, "transform": TRANSFORM, "tiled": True, "sparse_ok": True}
-    packing = {"compress": "deflate", "zlevel": 1, "bigtiff": "yes", "num_threads": "all_cpus"}
-    with rasterio.open(path, "w", width=width, height=height, **profile, **packing) as dataset:
+    with rasterio.open(path, "w", width=width, height=height, sparse_ok=True, **_PROFILE) as dataset:
         for corner in corners:
             dataset.write(colony(), window=Window(*corner, *colony().shape[1:]))
     return path

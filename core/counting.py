@@ -1,7 +1,7 @@
 """Counting one mosaic, from its file to its published results."""
 
 import hashlib
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +17,6 @@ from .geo.vectors import Layer
 from .imagery.identity import Identity, identify
 from .imagery.mosaic import Mosaic, gdal_settings, reading
 from .imagery.reader import Limits, Reader
-from .imagery.resample import one_blas_thread
 from .inference.blocks import count_blocks
 from .inference.runtimes import Device, Runtime, choose_runtime
 from .io.atomic import now
@@ -128,8 +127,6 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Writt
     report(Progress(f"Counting {mosaic.path.name}", 0))
     with (
         gdal_settings(),
-        # Only scaling multiplies matrices, and finding the libraries that would do it takes a twentieth of a start.
-        nullcontext() if mosaic.scale == (1, 1) else one_blas_thread(),
         closing(reader),
         closing(blocks),
         closing(DensityWriter(path, mosaic.grid, card.class_fields)) as writer,

@@ -87,7 +87,9 @@ def fit(examples: Examples, steps: int) -> FirstLook:
     for step in range(steps):
         chosen = torch.randint(len(examples.features), (_SCHEDULE.batch,))
         found, presence = look.layers(examples.shared(chosen)).split(1, dim=1)
-        loss = functional.binary_cross_entropy_with_logits(found, (examples.animals[chosen] / _SURE_ANIMALS).clamp(0, 1))
+        loss = functional.binary_cross_entropy_with_logits(
+            found, (examples.animals[chosen] / _SURE_ANIMALS).clamp(0, 1)
+        )
         wanted = examples.presence[chosen].clamp(*_PRESENCE_RANGE).logit()
         look.zero_grad()
         (loss + _PRESENCE_WEIGHT * functional.smooth_l1_loss(presence, wanted)).backward()

@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..core.models.quantized_layers import RECTIFIED, SIGNED, Enter, Leave, Levels, Repeat, Stem, Sum, Unit
 

@@ -59,7 +59,7 @@ class Layer:
 
     Attributes:
         source: The layer as the user named it.
-        geometries: Valid two-dimensional shapely geometries, or None.
+        geometries: Valid two-dimensional shapely geometries, or None; or, only to be written, `(n, 2)` points.
         crs: Their CRS, or None if they are not tied to the Earth.
         fields: Attributes by name.
         cautions: What its file holds that could not be used.

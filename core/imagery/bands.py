@@ -71,7 +71,7 @@ class Bands:
         colour = stored[: len(self.rgb)]
         surveyed = stored[-1] > 0 if self.alpha else np.ones(colour.shape[1:], bool)
         if self.mask_band:
-            surveyed &= dataset.read_masks(self.rgb[0], window=window) > 0
+            surveyed &= dataset.read_masks([self.rgb[0]], window=window)[0] > 0
         if self.nodata is not None:
             # Snow and shadow reach the nodata value in one band; a collar has it in all.
             surveyed &= (colour != self.nodata).any(axis=0)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ import rasterio
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import ProjError
+from rasterio.enums import Compression
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
@@ -57,6 +58,8 @@ class Mosaic:
         striped: Whether it is stored in whole rows.
         overview: The overview level to read, or None for the full size.
         scale: Pixels read for each pixel of the grid, across and down.
+        box: The side of the squares of those pixels that are averaged first, as an overview's are; a power of two.
+        decoder_box: As much of that side as the JPEG decoder averages, which spares most of its work.
         grid: The model's grid over it.
         cautions: What would weaken a count.
     """
@@ -69,6 +72,8 @@ class Mosaic:
     striped: bool
     overview: int | None
     scale: tuple[float, float]
+    box: int
+    decoder_box: int
     grid: Grid
     cautions: tuple[str, ...]
 
@@ -160,6 +165,8 @@ def open_mosaic(
             across = _fit(level.width, dataset.width * width_m, model_pixel_m)
             down = _fit(level.height, dataset.height * height_m, model_pixel_m)
             striped = is_striped(level)
+        box = 2 ** max(int(math.log2(min(across[1], down[1]) / _OVERVIEW_HEADROOM)), 0)
+        decoder_box = _decoder_box(dataset, path, box)
         shape = dataset.shape
     width, height = across[0], down[0]
     if max(width, height) > MAX_SIDE:
@@ -170,8 +177,9 @@ def open_mosaic(
     stretch = Affine.scale(shape[1] / width, shape[0] / height)
     grid = Grid(width, height, transform @ stretch, crs, area_m2 * stretch.determinant)
     scale = across[1], down[1]
+    pixel_m = width_m, height_m
     return Mosaic(
-        path, shape, (width_m, height_m), model_pixel_m, bands, striped, overview, scale, grid, tuple(cautions)
+        path, shape, pixel_m, model_pixel_m, bands, striped, overview, scale, box, decoder_box, grid, tuple(cautions)
     )
 
 
@@ -267,6 +275,23 @@ def _overview(dataset: DatasetReader, path: Path, reduction: float) -> int | Non
                 if overview.mask_flag_enums == dataset.mask_flag_enums:
                     return level
     return None
+
+
+def _decoder_box(dataset: DatasetReader, path: Path, box: int) -> int:
+    """Return the largest side, up to `box`, of the implicit overviews that GDAL has for a JPEG TIFF without real ones."""
+    if dataset.driver != "GTiff" or dataset.compression != Compression.jpeg or dataset.overviews(1):
+        return 1
+    for side in (side for side in (8, 4, 2) if side <= box):
+        # It does not list them, and a small or unusual file has fewer.
+        with suppress(RasterioError), open_dataset(path, implicit_level(side)) as overview:
+            if overview.shape == (-(-dataset.height // side), -(-dataset.width // side)):
+                return side
+    return 1
+
+
+def implicit_level(side: int) -> int:
+    """Return the level of the implicit overview that averages squares of this side."""
+    return side.bit_length() - 2
 
 
 def _fit(pixels: int, length_m: float, model_pixel_m: float) -> tuple[int, float]:

@@ -4,9 +4,11 @@ The weights are whole numbers and every sum is exact in float32, so a pixel is t
 """
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,16 +22,40 @@ _AT_ONCE = 16
 # So few at a time stay in the CPU's cache.
 _STRIPS = 4
 _thread_pools = cache(ThreadpoolController)
+_limits_lock = threading.Lock()
+_limits: list[Any] = []
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Stop NumPy's own threads from fighting ours, each of which scales a block.
 
-    OpenBLAS's limit holds for the process, and MKL's only for the calling thread, so both the count and each block ask.
+    MKL's limit holds only for the calling thread, so each asks. OpenBLAS's holds for the process, so the last to leave
+    restores what the first found.
     """
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with _limits_lock:
+        _limits.append(_thread_pools().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _limits_lock:
+            _limits.pop().restore_original_limits()
+
+
+def averaged(planes: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
+    """Return the means of squares whose side is a power of two. The last ones repeat the planes' edge."""
+    if side == 1:
+        return planes
+    import cv2
+
+    count, height, width = planes.shape
+    if height % side or width % side:
+        planes = np.pad(planes, ((0, 0), (0, -height % side), (0, -width % side)), "edge")
+    stacked: NDArray = planes.reshape(-1, planes.shape[2])
+    # OpenCV has fast code only for halving.
+    for _ in range(side.bit_length() - 1):
+        stacked = cv2.resize(stacked, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return stacked.reshape(count, -1, stacked.shape[1])
 
 
 def source_range(first: int, last: int, scale: float, length: int) -> tuple[int, int]:
@@ -51,7 +77,7 @@ def resample(
         columns: Its columns.
         scale: Stored pixels in each of the grid's, across and down.
     """
-    masked = not pixels[3].all()
+    masked = pixels[3].min() < SURVEYED
     stored = pixels if masked else pixels[:3]
     across = _filters(columns, scale[0], corner[1], pixels.shape[2])
     scaled = np.full((4, len(rows), len(columns)), SURVEYED, np.uint8)

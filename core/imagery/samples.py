@@ -91,7 +91,7 @@ def _patches(dataset: DatasetReader, numbers: Sequence[int], alpha: int | None, 
     if alpha:
         imaged &= dataset.read([alpha], window=window)[0] > 0
     elif dataset.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
-        imaged &= dataset.read_masks(numbers[0], window=window) > 0
+        imaged &= dataset.read_masks([numbers[0]], window=window)[0] > 0
     elif (nodata := dataset.nodatavals[numbers[0] - 1]) is not None and abs(nodata) < _LARGEST:
         imaged &= (values != nodata).any(axis=0)
     values[:, ~imaged] = np.nan

@@ -1,19 +1,19 @@
 """From a mosaic to density cells, block by block. Each cell has one owner, and halos are dropped."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from ..geo.grid import CELL, STRIDE, TILE, cell_bits, grow
+from ..geo.grid import CELL, STRIDE, TILE, cell_bits
 from ..imagery.bands import is_colourless
 from ..imagery.mosaic import Mosaic
 from ..imagery.reader import Reader
+from ..imagery.sharing import Seams, Strips
 from ..workers import in_order
 from .points import Candidates, count_peaks, find_candidates, one_class_each
 from .prediction import Runtime
@@ -116,10 +116,8 @@ def count_blocks(
     windows = list(grid.blocks(*block_shape(reader.mosaic, halo, block_tiles, runtime.workers)))
     if preview:
         windows = preview.begin(grid, windows, by_rows=reader.mosaic.striped)
-    strips = _Strips(reader, halo) if reader.mosaic.striped else None
-    tasks = (
-        (strips.fetch(window) if strips else partial(reader.read, grow(window, halo)), window) for window in windows
-    )
+    source = (Strips if reader.mosaic.striped else Seams)(reader, halo)
+    tasks = ((source.fetch(window), window) for window in windows)
     blocks = in_order(lambda task: count_block(task[0](), task[1], halo, runtime), tasks, runtime.workers)
     with closing(blocks):
         for done, block in enumerate(blocks, 1):
@@ -129,32 +127,3 @@ def count_blocks(
     # A large mosaic's tables need the room. Between small ones, claiming it again would only cost time.
     if np.prod(grid.tile_shape) >= _LARGE_TILES:
         runtime.release()
-
-
-class _Strips:
-    """Decodes a file that is stored in rows once, from top to bottom, and cuts blocks from what it holds."""
-
-    def __init__(self, reader: Reader, halo: int) -> None:
-        self._reader, self._halo = reader, halo
-        self._width = -(-reader.mosaic.grid.width // STRIDE) * STRIDE + 2 * halo
-        self._held: dict[int, Pixels | None] = {}
-
-    def fetch(self, window: Window) -> Callable[[], Pixels]:
-        """Read what a block needs. Blocks must be asked for row by row."""
-        height = TILE // 2
-        tops = range(window.row_off, window.row_off + window.height + 2 * self._halo, height)
-        self._held = {
-            top: self._held[top]
-            if top in self._held
-            else self._reader.read(Window(-self._halo, top - self._halo, self._width, height))
-            for top in tops
-        }
-        return partial(self._cut, list(self._held.values()), grow(window, self._halo), height)
-
-    def _cut(self, strips: list[Pixels | None], window: Window, height: int) -> Pixels:
-        pixels = np.zeros((4, len(strips) * height, window.width), np.uint8)
-        left = window.col_off + self._halo
-        for index, strip in enumerate(strips):
-            if strip is not None:
-                pixels[:, index * height : (index + 1) * height] = strip[:, :, left : left + window.width]
-        return pixels[:, : window.height]

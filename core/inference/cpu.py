@@ -1,7 +1,6 @@
 """The ONNX Runtime path, for a CPU."""
 
 import os
-import threading
 
 import numpy as np
 import onnxruntime
@@ -17,6 +16,9 @@ from .peaks import STEP
 from .prediction import Prediction
 
 _LOOKUPS_AT_ONCE = 2**17
+# Pixels along each side of one of the features that a first look shares.
+_FEATURE_PIXELS = 4
+_STRIP_ROWS = 320
 
 
 class Graph:
@@ -58,28 +60,26 @@ class OnnxRuntime:
     device = "cpu"
 
     def __init__(self, model: Model, points: bool, helpers: bool = True) -> None:
+        card = self._card = model.card
         self.workers, self.cautions = workers(), list[str]()
+        self.peak_threshold = card.peak_threshold
         # A table for two levels at a time is several times as fast as arithmetic inside the graph.
         levels = np.arange(2**16, dtype=np.uint16).view(np.uint8)
-        self._pairs = np.array(model.card.input_levels, np.uint8)[levels].view(np.uint16)
-        self._channels = 2 + len(model.card.class_fields)
-        self._scratch = threading.local()
-        self.peak_threshold = model.card.peak_threshold
+        self._pairs = np.array(card.input_levels, np.uint8)[levels].view(np.uint16)
+        self._channels = 2 + len(card.class_fields)
         self._has_centres = points or bool(self.peak_threshold)
         self._graph = Graph(model, "points" if self._has_centres else "density", helpers)
-        self._look = None if model.card.first_look is None else Graph(model, "look", helpers)
-        self._least, self._halo = model.card.first_look or 0, model.card.halo // STRIDE
+        if card.first_look is not None:
+            self._shared, self._look = Graph(model, "shared", helpers), Graph(model, "look", helpers)
 
     def predict(self, pixels: NDArray[np.uint8], unwanted: int = 0) -> Prediction:
         """Return the maps of one block."""
-        levels = self._levels(pixels)
-        if self._look is None:
+        if self._card.first_look is None:
             # The graph's own arrays would pin the memory that they lie in.
-            prediction = Prediction(*(output.copy() for output in self._graph(levels)[:2]))
+            prediction = Prediction(*(output.copy() for output in self._graph(self._levels(pixels))[:2]))
         else:
             try:
-                features, chances = self._look(levels)
-                prediction = self._where_kept(features, chances[0], unwanted // STRIDE)
+                prediction = self._in_stages(pixels, unwanted // STRIDE)
             except (ValueError, IndexError) as error:
                 raise self._graph.failure from error
         expected = (self._channels, pixels.shape[1] // CELL, pixels.shape[2] // CELL)
@@ -89,35 +89,42 @@ class OnnxRuntime:
 
     def release(self) -> None:
         """Give back the memory that is kept between blocks. ONNX Runtime does that only at the end of a run."""
-        self._scratch = threading.local()
-        smallest: NDArray = np.zeros((4, STRIDE, STRIDE), np.uint8)
-        self._graph(self._look(smallest, release=True)[0] if self._look else smallest, release=True)
+        smallest = np.zeros((4, STRIDE, STRIDE), np.uint8)
+        self._graph(smallest if self._card.first_look is None else self._features(smallest), release=True)
 
-    def _where_kept(self, features: NDArray, chances: NDArray, unwanted: int) -> Prediction:
-        """Run the rest of the network on the patches that the first look keeps, each with its halo."""
+    def _in_stages(self, pixels: NDArray[np.uint8], unwanted: int) -> Prediction:
+        """Take the first look, and run the rest of the network on the patches that it keeps, with their halos."""
+        features, halo = self._features(pixels), self._card.halo // STRIDE
+        chances = self._look(features)[0][0]
         rows, columns = chances.shape
         wanted = np.s_[unwanted : rows - unwanted, unwanted : columns - unwanted]
         is_skipped = np.ones((rows, columns), bool)
-        is_skipped[wanted] = chances[wanted] < self._least
+        is_skipped[wanted] = chances[wanted] < self._card.first_look
         kinds = [(self._channels, STRIDE // CELL, 0.0), (1, STRIDE // STEP, NO_CENTRE)][: 1 + self._has_centres]
         maps = [np.empty((channels, rows * side, columns * side), np.float32) for channels, side, _ in kinds]
-        for down, across in cover(~is_skipped, self._halo):
-            top, left = max(down.start - self._halo, 0), max(across.start - self._halo, 0)
-            seen = np.s_[top : down.stop + self._halo, left : across.stop + self._halo]
+        for down, across in cover(~is_skipped, halo):
+            top, left = max(down.start - halo, 0), max(across.start - halo, 0)
+            seen = np.s_[top : down.stop + halo, left : across.stop + halo]
             own = np.s_[down.start - top : down.stop - top, across.start - left : across.stop - left]
-            outputs = self._graph(features[_finer(seen, len(features) // rows)])
+            outputs = self._graph(features[_finer(seen, STRIDE // _FEATURE_PIXELS)])
             for whole, output, (_, side, _) in zip(maps, outputs, kinds, strict=True):
                 whole[(..., *_finer((down, across), side))] = output[(..., *_finer(own, side))]
         for whole, (channels, side, nothing) in zip(maps, kinds, strict=True):
             whole.reshape(channels, rows, side, columns, side).transpose(1, 3, 0, 2, 4)[is_skipped] = nothing
         return Prediction(*maps)
 
+    def _features(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Run the shared layers. They need more memory than all the others, so they take a strip at a time."""
+        step, strips = _FEATURE_PIXELS, []
+        for top in range(0, pixels.shape[1], _STRIP_ROWS):
+            # They see less than one feature beyond their own.
+            first = max(top - step, 0)
+            (strip,) = self._shared(self._levels(pixels[:, first : top + _STRIP_ROWS + step]))
+            strips.append(strip[(top - first) // step :][: _STRIP_ROWS // step])
+        return np.concatenate(strips)
+
     def _levels(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        # Fresh memory for every block costs as much as filling it.
-        scratch = self._scratch
-        if len(getattr(scratch, "levels", ())) < pixels.size:
-            scratch.levels = np.empty(pixels.size, np.uint8)
-        levels = scratch.levels[: pixels.size].reshape(pixels.shape)
+        levels = np.empty(pixels.shape, np.uint8)
         # The mask is 0 or 255, which every network takes as they are.
         levels[3] = pixels[3]
         rows = max(_LOOKUPS_AT_ONCE // pixels.shape[2], 1)

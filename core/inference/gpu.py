@@ -89,7 +89,9 @@ class TorchRuntime:
         self.peak_threshold = model.card.peak_threshold
         counter, least = Counter(network_of(model), points or bool(self.peak_threshold)), model.card.first_look
         self._levels = counter.network.backbone.levels
-        self._counter = Cascade(counter, with_weights(FirstLook, model, model.look_weights), least) if least else counter
+        self._counter = (
+            Cascade(counter, with_weights(FirstLook, model, model.look_weights), least) if least else counter
+        )
         self._most_pixels = _BATCH_PIXELS
         self._queue: list[_Waiting] = []
         self._queue_lock, self._device_lock = threading.Lock(), threading.Lock()

@@ -65,13 +65,20 @@ def find_candidates(
     # One more pixel on each side gives every owned pixel its eight neighbours.
     first = halo // STEP - 1
     logits = centres[first : first + window.height // STEP + 2, first : first + window.width // STEP + 2]
+    corner, across = np.array([window.col_off, window.row_off]), window.width // TILE + 2
+
+    def tile_of(x: NDArray, y: NDArray) -> NDArray:
+        left, top = corner % TILE
+        return (y.astype(int) + top) // TILE * across + (x.astype(int) + left) // TILE
+
+    rows, columns = np.nonzero(abundance)
+    cell_tiles = tile_of(columns * CELL, rows * CELL)
+    animals = np.bincount(cell_tiles, abundance[rows, columns])
     peak_xy, peak_score = _peaks(logits, abundance, surveyed)
-    spare_xy, spare_score = _spares(peak_xy, abundance, surveyed)
-    xy = np.concatenate([peak_xy, spare_xy]) + (window.col_off, window.row_off)
-    score = np.concatenate([peak_score, spare_score])
-    # There is one spare for each occupied cell, so the spares carry the tile's animals.
-    animals = np.concatenate([np.zeros(len(peak_xy)), abundance[abundance > 0]])
-    return _best_of_each_tile(xy, score, animals)
+    is_short = (np.bincount(tile_of(*peak_xy.T), minlength=len(animals)) < animals)[cell_tiles]
+    spare_xy, spare_score = _spares(peak_xy, rows[is_short], columns[is_short], abundance, surveyed)
+    xy, score = np.concatenate([peak_xy, spare_xy]), np.concatenate([peak_score, spare_score])
+    return _best_of_each_tile(xy + corner, score, tile_of(*xy.T), animals)
 
 
 def choose_points(found: list[Candidates], total: float) -> Candidates:
@@ -87,13 +94,14 @@ def choose_points(found: list[Candidates], total: float) -> Candidates:
 
 def _peaks(logits: NDArray, abundance: NDArray, surveyed: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
     """Return the x and y, in the block's pixels, and the probability of each local maximum that may be an animal."""
-    tallest_of_three = np.maximum(np.maximum(logits[:-2], logits[1:-1]), logits[2:])
-    tallest_of_nine = np.maximum(
-        np.maximum(tallest_of_three[:, :-2], tallest_of_three[:, 1:-1]), tallest_of_three[:, 2:]
-    )
-    rows, columns = np.nonzero(logits[1:-1, 1:-1] == tallest_of_nine)
-    y, x = rows * STEP, columns * STEP
-    keep = (abundance[y // CELL, x // CELL] > 0) & _is_surveyed(surveyed, y, x)
+    tallest_of_three = np.maximum(logits[:-2], logits[2:])
+    np.maximum(tallest_of_three, logits[1:-1], out=tallest_of_three)
+    tallest_of_nine = np.maximum(tallest_of_three[:, :-2], tallest_of_three[:, 2:])
+    np.maximum(tallest_of_nine, tallest_of_three[:, 1:-1], out=tallest_of_nine)
+    is_occupied = (abundance > 0).repeat(CELL // STEP, axis=1).repeat(CELL // STEP, axis=0)
+    is_peak = (logits[1:-1, 1:-1] == tallest_of_nine) & is_occupied
+    rows, columns = np.divmod(np.flatnonzero(is_peak), is_peak.shape[1])
+    keep = _is_surveyed(surveyed, rows * STEP, columns * STEP)
     return refine(logits, rows[keep], columns[keep])
 
 
@@ -103,15 +111,16 @@ def _is_surveyed(surveyed: NDArray[np.uint64], y: NDArray, x: NDArray) -> NDArra
     return ((surveyed[y // CELL, x // CELL] >> bit.astype(np.uint64)) & 1).astype(bool)
 
 
-def _spares(peaks: NDArray, abundance: NDArray, surveyed: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
-    """Return a place in each occupied cell, for crowds in which the density sees more animals than there are peaks.
+def _spares(
+    peaks: NDArray, rows: NDArray, columns: NDArray, abundance: NDArray, surveyed: NDArray[np.uint64]
+) -> tuple[NDArray, NDArray]:
+    """Return a place in each of some cells, for crowds in which the density sees more animals than there are peaks.
 
     The score is −exp(−u), where u is the cell's density less its peaks: below every peak's, and rising with u.
     """
-    peak_columns, peak_rows = (peaks // CELL).astype(int).T
-    unexplained = abundance.copy()
-    np.subtract.at(unexplained, (peak_rows, peak_columns), 1)
-    rows, columns = np.nonzero(abundance)
+    if not len(rows):
+        return np.empty((0, 2)), np.empty(0, np.float32)
+    unexplained = abundance - in_cells(peaks, abundance.shape)
     pixel_rows, pixel_columns = np.divmod(_central_pixels(surveyed[rows, columns]), CELL)
     xy = np.column_stack([columns * CELL + pixel_columns, rows * CELL + pixel_rows]) + 0.5
     return xy, -np.exp(-unexplained[rows, columns])
@@ -126,13 +135,11 @@ def _central_pixels(cells: NDArray[np.uint64]) -> NDArray:
     return is_past_centre.argmax(axis=1)[pattern_of_cell]
 
 
-def _best_of_each_tile(xy: NDArray, score: NDArray, animals: NDArray) -> Candidates:
-    """Keep the ⌈n⌉ highest scores of each tile, where n is the sum of its `animals`."""
-    tile_columns, tile_rows = (xy // TILE).T
-    _, tile = np.unique(tile_rows * (tile_columns.max(initial=0) + 1) + tile_columns, return_inverse=True)
-    order = np.lexsort((-score, tile))
-    sorted_tiles = tile[order]
-    rank_in_tile = np.arange(len(order)) - np.searchsorted(sorted_tiles, sorted_tiles)
-    due = np.bincount(tile, animals)[sorted_tiles] - rank_in_tile
+def _best_of_each_tile(xy: NDArray, score: NDArray, tiles: NDArray, animals: NDArray) -> Candidates:
+    """Keep the ⌈n⌉ highest scores of each tile, where n is the tile's `animals`."""
+    order = np.lexsort((-score, tiles))
+    sorted_tiles, in_each = tiles[order], np.bincount(tiles)
+    rank_in_tile = np.arange(len(order)) - (in_each.cumsum() - in_each)[sorted_tiles]
+    due = animals[sorted_tiles] - rank_in_tile
     kept = order[due > 0]
     return Candidates(xy[kept], score[kept].clip(0), due[due > 0].clip(0, 1))

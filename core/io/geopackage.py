@@ -42,6 +42,7 @@ _GEOMETRY_TYPES = {
     "sites": None,
     "classes": None,
 }
+_WKB_POINT = np.dtype([("is_little_endian", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])
 _TABLES = """
 CREATE TABLE IF NOT EXISTS gpkg_data_columns (
     table_name TEXT NOT NULL, column_name TEXT NOT NULL, name TEXT, title TEXT, description TEXT, mime_type TEXT,
@@ -76,7 +77,7 @@ def write_layer(path: Path, layer: Layer) -> None:
         warnings.filterwarnings("ignore", "'crs' was not provided")
         pyogrio.raw.write(
             path,
-            shapely.to_wkb(layer.geometries) if geometry_type else None,
+            _as_wkb(layer.geometries) if geometry_type else None,
             list(columns.values()),
             list(columns),
             field_mask=[field.missing for field in layer.fields.values()],
@@ -115,6 +116,15 @@ def publish_layer(path: Path, *layers: Layer) -> Path:
         for layer in layers:
             write_layer(hidden / "layer.gpkg", layer)
         return publish([hidden / "layer.gpkg"], [path.absolute().with_suffix(".gpkg")])[0]
+
+
+def _as_wkb(geometries: NDArray) -> NDArray:
+    if geometries.ndim == 1:
+        return shapely.to_wkb(geometries)
+    # As shapely's objects, a large colony's points would take a gigabyte.
+    points = np.ones(len(geometries), _WKB_POINT)
+    points["xy"] = geometries
+    return points.view(f"V{_WKB_POINT.itemsize}").astype(object)
 
 
 def _timestamps(field: Field) -> tuple[NDArray, NDArray]:

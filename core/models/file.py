@@ -86,12 +86,12 @@ class Card:
     def graph_names(self) -> tuple[str, ...]:
         """Its ONNX graphs. `points` is `density` with the centre map as well, which counting peaks always needs.
 
-        Where there is a `look`, that takes the pixels, and the others take its features.
+        Where there is a `look`, only `shared` takes the pixels, and the others take its features.
         """
         if self.kind == "video":
             return "encoder", "pair"
         counting = ("points",) if self.peak_threshold else ("density", "points")
-        return counting if self.first_look is None else ("look", *counting)
+        return counting if self.first_look is None else ("shared", "look", *counting)
 
     @property
     def class_fields(self) -> list[str]:

@@ -4,7 +4,6 @@ import secrets
 from pathlib import Path
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from ..errors import MosaicError
@@ -38,7 +37,7 @@ def tabulate(
     if candidates is not None:
         points = choose_points(candidates, totals.abundance)
         fields = {"score": Field.of(points.score)} | _classes_at(raster, points.xy)
-        places = shapely.points(*raster.grid.transform @ tuple(points.xy.T))
+        places = np.column_stack(raster.grid.transform @ tuple(points.xy.T))
         layers.append(Layer("animals", places, raster.grid.crs, fields))
     record = from_fields(
         CountRecord,

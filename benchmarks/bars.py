@@ -1,0 +1,198 @@
+"""The sections of `speed.py` that hold the product to its bars. Each prints a ratio from one run beside its bar."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+import torch
+from accuracy import labelled_colonies
+from affine import Affine
+from dla import PointNetwork
+from rasterio.windows import Window
+from species import LENGTHS_M, lay_out
+from timing import DATA, SIDE, bare_tiles, colony, paper_seconds, seconds_of, timed, write_patches
+
+from colonycount.core.counting import Job, write_density
+from colonycount.core.events import ignore
+from colonycount.core.geo.grid import TILE
+from colonycount.core.imagery.reader import Reader
+from colonycount.core.models.file import load_model
+from colonycount.core.simulate import TRANSFORM
+from colonycount.core.workers import cores
+from colonycount.tools.pretraining.real_sets import read_set
+from colonycount.training.evaluation import evaluate
+from support.files import resized, write_raster
+
+# A gigapixel is so many patches a side, each so many tiles a side.
+PATCHES, PATCH_TILES = 18, 4
+JPEG = {"compress": "jpeg", "photometric": "ycbcr"}
+# A tile with no more birds than this has mostly lone ones.
+FEW_BIRDS = 20
+
+
+@cache
+def plain(folder: Path) -> tuple[Path, float, float]:
+    """Return the colony as tiled DEFLATE, and the seconds and megabytes of counting it."""
+    path = write_raster(folder / "plain.tif", colony(), compress="deflate", num_threads="all_cpus")
+    return path, *timed("count", path, "--out", folder, repeats=3)
+
+
+def decoding_seconds(path: Path) -> float:
+    """Return the time in which all the cores decode a tiled file, with no start-up."""
+
+    def decode(top: int) -> None:
+        with rasterio.open(path) as dataset:
+            for left in range(0, dataset.width, 4096):
+                dataset.read(window=Window(left, top, 4096, 512).crop(*dataset.shape))
+
+    with rasterio.open(path) as dataset, ThreadPoolExecutor(cores()) as pool:
+        return seconds_of(lambda: list(pool.map(decode, range(0, dataset.height, 512))))
+
+
+def _colony_patch(row: int, column: int) -> np.ndarray:
+    top, left = np.random.default_rng([row, column]).integers(SIDE - PATCH_TILES + 1, size=2) * TILE
+    return colony()[:, top : top + PATCH_TILES * TILE, left : left + PATCH_TILES * TILE]
+
+
+def _survey_patch(row: int, column: int) -> np.ndarray:
+    """Return colony for 16 of the patches. Each other mirrors one bare tile, so that it has no false edges."""
+    if 7 <= row < 11 and 7 <= column < 11:
+        return _colony_patch(row, column)
+    tile = bare_tiles()[np.random.default_rng([row, column]).integers(len(bare_tiles()))]
+    return np.pad(tile, [(0, 0), *[(0, (PATCH_TILES - 1) * TILE)] * 2], "symmetric")
+
+
+def _show_against_paper(name: str, tiles: int, seconds: float, megabytes: float, bar: int) -> None:
+    print(
+        f"{name}: {paper_seconds() * tiles / seconds:.0f} times the paper's network (bar {bar}), "
+        f"{seconds:.1f} s, {seconds / tiles * 1000:.1f} ms a tile, {megabytes:.0f} MB"
+    )
+
+
+def full_colony(folder: Path) -> None:
+    """Compare the whole command with the paper's network, where every tile is crowded."""
+    print(f"Paper's network: {paper_seconds() * 1000:.0f} ms a tile on {cores()} cores")
+    path, seconds, megabytes = plain(folder)
+    _show_against_paper("Full colony, 0.1 gigapixel", SIDE**2, seconds, megabytes, 120)
+    print(f"  Decoding alone is {decoding_seconds(path) / seconds:.2f} of that")
+    giga = write_patches(folder / "giga.tif", _colony_patch, PATCHES, PATCHES)
+    _show_against_paper(
+        "Full colony, 1 gigapixel", (PATCHES * PATCH_TILES) ** 2, *timed("count", giga, "--out", folder), 120
+    )
+
+
+def survey(folder: Path) -> None:
+    """Count a gigapixel that is 95% bare ground, from the empty `val` tiles."""
+    giga = write_patches(folder / "giga.tif", _survey_patch, PATCHES, PATCHES)
+    _show_against_paper(
+        "95% bare, 1 gigapixel", (PATCHES * PATCH_TILES) ** 2, *timed("count", giga, "--out", folder), 220
+    )
+
+
+def first_look(folder: Path) -> None:
+    """Count `val` and each species' scored part with the first look, and with it skipping nothing."""
+    if not DATA.exists():
+        print("First look: not measured, for want of the real data")
+        return
+
+    def show(name: str, looking: float, thorough: float) -> None:
+        print(f"First look, {name}: loses {1 - looking / thorough:.2%} of {thorough:,.0f} animals (bar 0.2%)")
+
+    penguins, animals = load_model("penguins"), load_model("animals")
+    colonies = labelled_colonies(Job(penguins))
+    areas = [one.areas_of("val") for one in colonies]
+    looking, thorough = (
+        evaluate(colonies, areas, Job(model), ignore) for model in (penguins, penguins.skipping_nothing())
+    )
+    show("val", looking.predicted.sum(), thorough.predicted.sum())
+    few = (looking.true > 0) & (looking.true <= FEW_BIRDS)
+    show(f"val tiles with 1 to {FEW_BIRDS} birds", looking.predicted[few].sum(), thorough.predicted[few].sum())
+    for name, length_m in LENGTHS_M.items():
+        sheet = lay_out([one for one in read_set(DATA, name) if one.is_scored], length_m, folder / "species.tif")
+        jobs = [Job(model, animal_length=length_m) for model in (animals, animals.skipping_nothing())]
+        writers = [write_density(Reader(job.open(sheet.path)), job, folder / "density.tif", ignore)[0] for job in jobs]
+        show(name, *(writer.abundance for writer in writers))
+
+
+def points(folder: Path) -> None:
+    """Compare `--points` with a plain count, on the crowded colony where it costs most."""
+    path, baseline, _ = plain(folder)
+    seconds, megabytes = timed("count", path, "--points", "--out", folder, repeats=3)
+    print(f"--points: {seconds / baseline:.2f} times a plain count (bar 1.2), {megabytes:.0f} MB")
+
+
+def fine(folder: Path) -> None:
+    """Compare counting 0.9 gigapixel at 2 cm, without overviews, with decoding it. The ground is enlarged colony."""
+    side, times = PATCH_TILES * TILE, 6
+    # Enlarged ground is smoother than any photograph, and so would be quicker to decode.
+    grain = np.random.default_rng(0).integers(5, size=(side, side), dtype=np.uint8)
+
+    def patch(row: int, column: int) -> np.ndarray:
+        top, left = row * side // times, column * side // times
+        ground = colony()[:, top : top + side // times, left : left + side // times]
+        return np.stack(
+            [cv2.add(cv2.resize(band, (side, side), interpolation=cv2.INTER_CUBIC), grain) for band in ground]
+        )
+
+    for name, profile in (("JPEG", JPEG), ("DEFLATE", {})):
+        path = write_patches(
+            folder / "giga.tif", patch, 17, 17, transform=TRANSFORM @ Affine.scale(1 / times), **profile
+        )
+        (seconds, megabytes), decoding = timed("count", path, "--out", folder), decoding_seconds(path)
+        print(
+            f"2 cm {name}: {seconds / decoding:.2f} times its decoding of {decoding:.1f} s (bar 1.4), {megabytes:.0f} MB"
+        )
+
+
+def any_animal(folder: Path) -> None:
+    """Compare the whole command with a DLA-34 point network's bare forward pass. The first look skips nothing."""
+    network, tile = PointNetwork().eval(), torch.rand(1, 3, TILE, TILE)
+    with torch.inference_mode():
+        bare = seconds_of(lambda: network(tile), 7)
+    model = load_model("animals").skipping_nothing()
+    (folder / "animals.ccmodel").write_bytes(model.to_bytes())
+    using = "--model", folder / "animals.ccmodel", "--animal-length", f"{model.card.animal_pixels * TRANSFORM.a:.3f}m"
+    seconds, megabytes = timed("count", plain(folder)[0], *using, "--out", folder)
+    print(
+        f"animals: {bare * SIDE**2 / seconds:.0f} times DLA-34's {bare * 1000:.0f} ms a tile (bar 15), {megabytes:.0f} MB"
+    )
+
+
+def forms(folder: Path) -> None:
+    """Compare other forms of the same ground with plain tiled DEFLATE, and their memory with its bar."""
+    baseline, rgb = plain(folder)[1], colony()
+    packing = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
+
+    def show(name: str, path: Path) -> None:
+        seconds, megabytes = timed("count", path, "--out", folder)
+        print(f"{name}: {seconds / baseline:.2f} of plain's time, {megabytes:.0f} MB (bar 1,000)")
+
+    show("Striped", write_raster(folder / "form.tif", rgb, tiled=False, **packing))
+    show("JPEG", write_raster(folder / "form.tif", rgb, **JPEG))
+    show("LZW", write_raster(folder / "form.tif", rgb, compress="lzw", num_threads="all_cpus"))
+    show("PNG", write_raster(folder / "form.png", rgb, driver="PNG", zlevel=1))
+    step = SIDE * TILE // 32
+    parts = [
+        write_raster(
+            folder / f"{x}_{y}.tif",
+            rgb[:, y : y + step, x : x + step],
+            compress="deflate",
+            transform=TRANSFORM @ Affine.translation(x, y),
+        )
+        for y, x in np.indices((32, 32)).reshape(2, -1).T * step
+    ]
+    subprocess.run(["gdalbuildvrt", "-q", folder / "form.vrt", *parts], check=True)
+    show("VRT of 1,024 files", folder / "form.vrt")
+    # Square in degrees, as programs write it: at 63°S that is 2.2 times as many columns.
+    place = {"crs": "EPSG:4326", "transform": Affine(0.12 / 111_470, 0, -57, 0, -0.12 / 111_470, -63)}
+    show("Degrees", write_raster(folder / "form.tif", resized(rgb, 2.2, 1)[0], **place, **packing))
+    # The wider a striped file is, the more of it must be held.
+    giga = write_patches(folder / "giga.tif", _survey_patch, PATCHES * 2 // 3, PATCHES * 3 // 2, tiled=False)
+    show("Striped, at ten times the size and 95% bare", giga)
+
+
+BARS = (full_colony, survey, first_look, points, fine, any_animal, forms)
