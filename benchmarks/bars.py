@@ -143,9 +143,7 @@ def fine(folder: Path) -> None:
             folder / "giga.tif", patch, 17, 17, transform=TRANSFORM @ Affine.scale(1 / times), **profile
         )
         (seconds, megabytes), decoding = timed("count", path, "--out", folder), decoding_seconds(path)
-        print(
-            f"2 cm {name}: {seconds / decoding:.2f} times its decoding of {decoding:.1f} s (bar 1.4), {megabytes:.0f} MB"
-        )
+        print(f"2 cm {name}: {seconds / decoding:.2f} times decoding ({decoding:.1f} s; bar 1.4), {megabytes:.0f} MB")
 
 
 def any_animal(folder: Path) -> None:
@@ -157,9 +155,8 @@ def any_animal(folder: Path) -> None:
     (folder / "animals.ccmodel").write_bytes(model.to_bytes())
     using = "--model", folder / "animals.ccmodel", "--animal-length", f"{model.card.animal_pixels * TRANSFORM.a:.3f}m"
     seconds, megabytes = timed("count", plain(folder)[0], *using, "--out", folder)
-    print(
-        f"animals: {bare * SIDE**2 / seconds:.0f} times DLA-34's {bare * 1000:.0f} ms a tile (bar 15), {megabytes:.0f} MB"
-    )
+    times = bare * SIDE**2 / seconds
+    print(f"animals: {times:.0f} times DLA-34 ({bare * 1000:.0f} ms a tile; bar 15), {megabytes:.0f} MB")
 
 
 def forms(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,6 @@ import rasterio
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import ProjError
-from rasterio.enums import Compression
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
@@ -22,6 +21,7 @@ from ..geo import geodesy
 from ..geo.grid import Grid
 from .bands import Bands, band_cautions, choose_bands
 from .control_points import misfit_cautions, stored_placement
+from .reduced_jpeg import LARGEST_SIDE, is_reducible
 from .samples import is_striped
 
 SAME_SIZE = 0.05
@@ -166,7 +166,7 @@ def open_mosaic(
             down = _fit(level.height, dataset.height * height_m, model_pixel_m)
             striped = is_striped(level)
         box = 2 ** max(int(math.log2(min(across[1], down[1]) / _OVERVIEW_HEADROOM)), 0)
-        decoder_box = _decoder_box(dataset, path, box)
+        decoder_box = min(box, LARGEST_SIDE) if overview is None and is_reducible(dataset) else 1
         shape = dataset.shape
     width, height = across[0], down[0]
     if max(width, height) > MAX_SIDE:
@@ -275,23 +275,6 @@ def _overview(dataset: DatasetReader, path: Path, reduction: float) -> int | Non
                 if overview.mask_flag_enums == dataset.mask_flag_enums:
                     return level
     return None
-
-
-def _decoder_box(dataset: DatasetReader, path: Path, box: int) -> int:
-    """Return the largest side, up to `box`, of the implicit overviews that GDAL has for a JPEG TIFF without real ones."""
-    if dataset.driver != "GTiff" or dataset.compression != Compression.jpeg or dataset.overviews(1):
-        return 1
-    for side in (side for side in (8, 4, 2) if side <= box):
-        # It does not list them, and a small or unusual file has fewer.
-        with suppress(RasterioError), open_dataset(path, implicit_level(side)) as overview:
-            if overview.shape == (-(-dataset.height // side), -(-dataset.width // side)):
-                return side
-    return 1
-
-
-def implicit_level(side: int) -> int:
-    """Return the level of the implicit overview that averages squares of this side."""
-    return side.bit_length() - 2
 
 
 def _fit(pixels: int, length_m: float, model_pixel_m: float) -> tuple[int, float]:

@@ -5,7 +5,7 @@ excluded or beyond the edge is all zeros, so nothing downstream can tell those a
 """
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -16,10 +16,10 @@ from rasterio.windows import Window
 
 from ..errors import MosaicError, root_cause
 from ..geo.grid import CELL, beside, grow, inside, outline
-from .bands import SURVEYED
 from .blank import has_blank_cell
 from .collars import CONTEXT, Collar, find_collar
-from .mosaic import Mosaic, gdal_settings, implicit_level, open_dataset
+from .mosaic import Mosaic, gdal_settings, open_dataset
+from .reduced_jpeg import ReducedJpeg, enlarged
 from .resample import averaged, resample, source_range
 from .samples import is_stored
 
@@ -45,7 +45,7 @@ class Reader:
     def __init__(self, mosaic: Mosaic, limits: Limits | None = None, collar: Collar | None = None) -> None:
         self.mosaic = mosaic
         self.limits = limits or Limits()
-        self._datasets: dict[tuple[int, int | None], DatasetReader] = {}
+        self._datasets: dict[int, DatasetReader] = {}
         self._collar = collar
         self._searching = threading.Lock()
 
@@ -91,7 +91,7 @@ class Reader:
             return None
         pixels = None
         # Slabs keep memory flat however fine the mosaic is.
-        slab_rows = max(16, int(_SLAB_PIXELS * self.mosaic.decoder_box / ((right - left) * across * down)))
+        slab_rows = max(16, int(_SLAB_PIXELS * self.mosaic.decoder_box**2 / ((right - left) * across * down)))
         for row in range(top, bottom, slab_rows):
             slab = self._read_slab(Window(left, row, right - left, min(slab_rows, bottom - row)))
             if slab is not None and slab.shape[1:] == (window.height, window.width):
@@ -106,7 +106,7 @@ class Reader:
     def _read_slab(self, window: Window) -> NDArray[np.uint8] | None:
         if self.mosaic.scale == (1, 1):
             return self._read_boxes(window)
-        box, dataset = self.mosaic.box, self._dataset(self.mosaic.overview)
+        box, dataset = self.mosaic.box, self._dataset()
         across, down = (scale / box for scale in self.mosaic.scale)
         (top, bottom), (left, right) = window.toranges()
         rows = source_range(top, bottom, down, -(-dataset.height // box))
@@ -118,22 +118,15 @@ class Reader:
 
     def _read_boxes(self, window: Window) -> NDArray[np.uint8] | None:
         """Return a window of the stored pixels, each averaged over the mosaic's `box`."""
-        mosaic, dataset = self.mosaic, self._dataset(self.mosaic.overview)
-        stored, rest = _enlarged(window, mosaic.box, dataset), mosaic.box // mosaic.decoder_box
+        mosaic, dataset = self.mosaic, self._dataset()
+        stored, rest = enlarged(window, mosaic.box, dataset.shape), mosaic.box // mosaic.decoder_box
         try:
             with gdal_settings():
                 if not is_stored(dataset, stored):
                     return None
-                if mosaic.decoder_box == 1:
-                    pixels = mosaic.bands.read(dataset, stored)
-                else:
-                    small = self._dataset(implicit_level(mosaic.decoder_box))
-                    pixels = replace(mosaic.bands, mask_band=False).read(small, _enlarged(window, rest, small))
-                    if mosaic.bands.mask_band:
-                        # An implicit overview has no mask.
-                        mask = dataset.read_masks([mosaic.bands.rgb[0]], window=stored)
-                        pixels *= averaged(mask, mosaic.decoder_box) > SURVEYED // 2
-        except RasterioError as error:
+                source = dataset if mosaic.decoder_box == 1 else ReducedJpeg(dataset, mosaic.decoder_box)
+                pixels = mosaic.bands.read(source, enlarged(window, rest, source.shape))
+        except (RasterioError, OSError) as error:
             (top, bottom), (left, right) = stored.toranges()
             raise MosaicError(
                 f"{mosaic.path} cannot be read in rows {top} to {bottom}, columns {left} to {right} "
@@ -142,16 +135,16 @@ class Reader:
         pixels = averaged(pixels, rest)
         return pixels if pixels[:3].max() else None
 
-    def _dataset(self, overview: int | None) -> DatasetReader:
+    def _dataset(self) -> DatasetReader:
         # A GDAL dataset must not be shared between threads.
-        key = threading.get_ident(), overview
-        if key not in self._datasets:
-            self._datasets[key] = open_dataset(self.mosaic.path, overview)
-        return self._datasets[key]
-
-
-def _enlarged(window: Window, times: int, dataset: DatasetReader) -> Window:
-    return Window(*(times * length for length in window.flatten())).crop(*dataset.shape)
+        thread = threading.get_ident()
+        if thread not in self._datasets:
+            try:
+                with gdal_settings():
+                    self._datasets[thread] = open_dataset(self.mosaic.path, self.mosaic.overview)
+            except RasterioError as error:
+                raise MosaicError(f"{self.mosaic.path} can no longer be opened ({root_cause(error)}).") from error
+        return self._datasets[thread]
 
 
 def _mask_black_holes(pixels: NDArray[np.uint8]) -> None:

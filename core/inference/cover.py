@@ -9,7 +9,7 @@ _START_PATCHES = 30
 
 
 def cover(kept: NDArray[np.bool_], halo: int) -> list[Rectangle]:
-    """Return rectangles that do not overlap and hold every patch that is kept. Each also costs its `halo` of patches."""
+    """Return rectangles that do not overlap and hold every patch that is kept. Each also costs a `halo` of them."""
     return _cheapest(kept, 0, 0, halo)[1]
 
 

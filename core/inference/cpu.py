@@ -108,7 +108,7 @@ class OnnxRuntime:
             own = np.s_[down.start - top : down.stop - top, across.start - left : across.stop - left]
             outputs = self._graph(features[_finer(seen, STRIDE // _FEATURE_PIXELS)])
             for whole, output, (_, side, _) in zip(maps, outputs, kinds, strict=True):
-                whole[(..., *_finer((down, across), side))] = output[(..., *_finer(own, side))]
+                whole.transpose(1, 2, 0)[_finer((down, across), side)] = output.transpose(1, 2, 0)[_finer(own, side)]
         for whole, (channels, side, nothing) in zip(maps, kinds, strict=True):
             whole.reshape(channels, rows, side, columns, side).transpose(1, 3, 0, 2, 4)[is_skipped] = nothing
         return Prediction(*maps)

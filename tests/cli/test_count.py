@@ -42,7 +42,7 @@ def test_count_writes_the_documented_files(mosaic, simulated, zones, tmp_path):
     with rasterio.open(result["density_path"]) as density:
         assert density.descriptions == ("abundance", "per_m2", "surveyed_m2", "presence")
         assert density.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
-        assert density.read(2) == approx(density.read(1) / density.read(3))
+        assert density.read([2])[0] == approx(density.read([1])[0] / density.read([3])[0])
         assert (
             density.tags()["model_sha256"]
             == CountFile(out / "colony_counts.gpkg").record.model_sha256

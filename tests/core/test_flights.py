@@ -253,7 +253,7 @@ def test_a_seam_goes_around_a_group_that_has_moved(tmp_path):
             scene[y : y + 4, 232 + 12 * number : 236 + 12 * number] = 250
         save(tmp_path / "flight" / f"{number}.jpg", shot, shot.take(scene), second=number)
     with rasterio.open(stitch(tmp_path / "flight")) as dataset:
-        assert (dataset.read(1) > 170).sum() == pytest.approx(4 * 16, rel=0.25)
+        assert (dataset.read([1])[0] > 170).sum() == pytest.approx(4 * 16, rel=0.25)
 
 
 def test_black_ground_is_surveyed(tmp_path):

@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -100,6 +101,32 @@ def test_finer_imagery_is_resampled(rgb, plain, write, count, finer, overviews):
     result = count(write(pixels, transform=transform, overviews=overviews))
     assert result.abundance == approx(plain.abundance, rel=0.03)
     assert result.surveyed_m2 == approx(plain.surveyed_m2, rel=1e-4)
+
+
+@pytest.mark.parametrize("profile", [{"photometric": "ycbcr"}, {"photometric": "ycbcr", "tiled": False}, {}])
+def test_fine_jpeg_is_decoded_small_and_reads_as_it_would_in_full(simulated, write, profile):
+    pixels, transform = resized(simulated.rgb[:, 300:428, 300:492], 6, 6)
+    # Its sides are not multiples of the decoder's squares, and a corner is masked.
+    pixels = pixels[:, :-3, :-1]
+    mask = np.add.outer(*map(np.arange, pixels.shape[1:])) > 300
+    mosaic = open_mosaic(write(pixels, transform=transform, mask=mask, compress="jpeg", **profile), 0.12)
+    assert (mosaic.box, mosaic.decoder_box) == (4, 4)
+    with closing(Reader(mosaic)) as quick, closing(Reader(replace(mosaic, decoder_box=1))) as full:
+        pixels, expected = (reader.read(Window(0, 0, 192, 128)).astype(int) for reader in (quick, full))
+        assert np.array_equal(quick.read(Window(24, 40, 168, 88)), pixels[:, 40:, 24:])
+    assert pixels[3].mean() == approx(expected[3].mean(), rel=0.002) and not pixels[:, :20, :20].any()
+    assert np.abs(pixels - expected)[:3, 60:].mean(axis=(0, 2)).max() < 1
+
+
+@pytest.mark.parametrize("harm", ["cut short", "overwritten"])
+def test_damage_to_fine_jpeg_is_an_error(simulated, write, count, harm):
+    pixels, transform = resized(simulated.rgb[:, :128, :192], 6, 6)
+    path = write(pixels, transform=transform, compress="jpeg", photometric="ycbcr")
+    content = path.read_bytes()
+    sound = content[: len(content) * 3 // 4]
+    path.write_bytes(sound if harm == "cut short" else sound.ljust(len(content), b"\0"))
+    with pytest.raises(ColonyCountError, match="cannot be read.*cut short"):
+        count(path)
 
 
 def test_imagery_that_is_too_coarse_is_refused_with_both_sizes(rgb, write, count):

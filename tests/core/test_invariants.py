@@ -152,10 +152,10 @@ def test_whole_cells_add_up_as_any_polygon_does(scattered, seed, step, share):
 def test_each_overview_is_the_mean_of_the_surveyed_cells_under_it(scattered):
     with rasterio.open(scattered) as dataset:
         assert dataset.overviews(2) == [2, 4, 8]
-        finer = dataset.read(2)
+        finer = dataset.read([2])[0]
     for level in range(3):
         with rasterio.open(scattered, overview_level=level) as dataset:
-            coarser = dataset.read(2)
+            coarser = dataset.read([2])[0]
         # The last chunk has an odd number of cells at some levels, so its squares are not these.
         squares = np.ma.masked_invalid(finer[:, : 896 >> level]).reshape(-1, 2, 448 >> level, 2)
         assert np.allclose(coarser[:, : 448 >> level], squares.mean(axis=(1, 3)).filled(np.nan), equal_nan=True)

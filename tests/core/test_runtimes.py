@@ -124,4 +124,4 @@ def test_a_model_cannot_read_other_files(tmp_path, monkeypatch):
     graph = onnx.load_from_string(model.graphs["density"])
     onnx.save(graph, "graph.onnx", save_as_external_data=True, location="private.bin")
     with pytest.raises(ColonyCountError, match="cannot be run"):
-        OnnxRuntime(Model(model.card, {}, {"density": (tmp_path / "graph.onnx").read_bytes()}), False)
+        OnnxRuntime(Model(model.card, {}, model.graphs | {"density": (tmp_path / "graph.onnx").read_bytes()}), False)

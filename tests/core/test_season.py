@@ -161,7 +161,7 @@ def test_a_lost_group_shows_where_it_was_and_in_the_report(simulated, tmp_path):
     assert [zone["change"] for zone in change["zones"]] == [approx(0, abs=10), approx(-lost.sum(), rel=0.15)]
     assert change["low"] < -lost.sum() < change["high"]
     with rasterio.open(change["map_path"]) as dataset:
-        squares = dataset.read(1)
+        squares = dataset.read([1])[0]
     assert np.nansum(squares[5:, 7:]) == approx(change["change"], abs=10)
     assert [row["zone_name"] for row in rows(tmp_path / "out" / "change.csv")] == ["", "<script>", "'=1+1"]
 

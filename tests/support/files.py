@@ -98,7 +98,7 @@ def read_table(path, layer):
 
 def read_band(path, band=1):
     with rasterio.open(path) as dataset:
-        return dataset.read(band).astype(float)
+        return dataset.read([band])[0].astype(float)
 
 
 def seen(path):

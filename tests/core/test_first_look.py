@@ -1,0 +1,105 @@
+"""The first look skips bare ground, and changes nothing on the rest."""
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from colonycount.core.check.sweep import find_sweep
+from colonycount.core.inference.cover import cover
+from colonycount.core.inference.cpu import OnnxRuntime
+from colonycount.core.inference.gpu import TorchRuntime, network_of
+from colonycount.core.models.backbones import BACKBONES, NO_CENTRE
+from colonycount.core.models.file import load_model
+from colonycount.core.models.first_look import FirstLook, take_shared_layers
+from colonycount.core.models.networks import DensityNetwork
+from colonycount.core.results.density import open_density
+from colonycount.training.export import export
+from support.files import read_band, with_alpha
+
+
+def whole(rgb):
+    return with_alpha(rgb, np.ones(rgb.shape[1:]))
+
+
+@pytest.fixture(scope="module")
+def snowfield(simulated):
+    """Two small groups of birds, far apart on snow."""
+    rgb = np.random.default_rng(0).integers(218, 222, (3, 448, 1024), np.uint8)
+    x, y = simulated.birds[len(simulated.birds) // 2].astype(int)
+    rgb[:, 40:104, 30:94] = rgb[:, 330:394, 800:864] = simulated.rgb[:, y - 32 : y + 32, x - 32 : x + 32]
+    return rgb
+
+
+def test_kept_ground_is_counted_as_without_a_look_and_the_rest_is_never_run(snowfield, monkeypatch):
+    model, run = load_model(), []
+    thorough = OnnxRuntime(model.skipping_nothing(), True).predict(whole(snowfield))
+    runtime = OnnxRuntime(model, True)
+    graph = runtime._graph
+    monkeypatch.setattr(runtime, "_graph", lambda features: run.append(features[..., 0].size * 16) or graph(features))
+    looking = runtime.predict(whole(snowfield))
+    kept = looking.cells[1] > 0
+    assert len(run) > 1 and sum(run) < 0.6 * snowfield[0].size
+    assert looking.cells[:, kept] == approx(thorough.cells[:, kept], abs=1e-6)
+    assert np.array_equal(looking.centres[0] != NO_CENTRE, kept.repeat(4, axis=0).repeat(4, axis=1))
+    assert looking.cells[0].sum() == approx(thorough.cells[0].sum(), rel=0.002) and thorough.cells[0].sum() > 20
+
+
+def test_the_gpu_code_skips_the_same_ground(snowfield):
+    model, pixels = load_model(), whole(snowfield[:, :192, :256])
+    cpu, gpu = OnnxRuntime(model, True).predict(pixels), TorchRuntime(model, True, "cpu").predict(pixels)
+    is_skipped = gpu.centres == NO_CENTRE
+    assert is_skipped.mean() > 0.3 and np.mean(is_skipped == (cpu.centres == NO_CENTRE)) > 0.95
+    assert gpu.cells[0].sum() == approx(cpu.cells[0].sum(), rel=0.02)
+
+
+def test_skipped_ground_is_surveyed_and_swept_whatever_the_block_size(snowfield, write, count):
+    path = write(snowfield)
+    small, large = (count(path, block_tiles=tiles).density_path for tiles in (1, 3))
+    assert read_band(small, 4) == approx(read_band(large, 4), abs=1 / 512)
+    assert (read_band(small, 3) > 0).all() and not read_band(small, 4)[20:36, 40:80].any()
+    with open_density(small) as raster:
+        assert find_sweep(raster, raster.grid.outline).ground.covers(shapely.box(320, 192, 640, 256))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda rgb: rgb // 4, lambda rgb: rgb[::-1], lambda rgb: rgb[:, ::2, ::2], lambda rgb: 255 - rgb],
+    ids=["very dark", "other colours", "smaller birds", "inverted"],
+)
+def test_it_loses_no_birds_in_imagery_unlike_its_own(data, change):
+    with rasterio.open(data / "penguins" / "07e_0014.tif") as dataset:
+        pixels = whole(change(dataset.read([1, 2, 3], window=rasterio.windows.Window(3136, 448, 640, 448))))
+    model = load_model()
+    looking, thorough = (OnnxRuntime(one, False).predict(pixels).cells[0] for one in (model, model.skipping_nothing()))
+    assert looking.sum() == approx(thorough.sum(), rel=0.002, abs=0.05)
+
+
+def test_a_model_that_is_exported_with_new_weights_has_no_look():
+    parent = load_model()
+    taught = export(network_of(parent), parent.card)
+    assert parent.card.first_look and taught.card.first_look is None and not taught.look_weights
+
+
+def test_the_look_of_a_patch_beside_a_block_sees_no_further_than_the_halo():
+    torch.manual_seed(0)
+    shared, look = take_shared_layers(DensityNetwork("compact")).eval(), FirstLook().eval()
+    levels = (255 * torch.rand(8, 4, 32, 320)).round().requires_grad_()
+    # Its maximum is over the patches on either side, and the patches beside a block's decide its peaks.
+    look.layers(shared(levels))[..., 8:13].sum().backward()
+    seen = levels.grad.abs().sum(dim=(0, 1, 2)).nonzero()
+    assert 64 < max(160 - seen.min(), seen.max() - 175) <= min(one.halo for one in BACKBONES.values())
+
+
+@given(seed=st.integers(0, 999), share=st.sampled_from([0, 0.001, 0.01, 0.3, 1]), width=st.integers(1, 120))
+def test_a_cover_holds_each_kept_patch_once_and_costs_no_more_than_the_block(seed, share, width):
+    kept, times = np.random.default_rng(seed).random((90, width)) < share, np.zeros((90, width))
+    rectangles = cover(kept, 6)
+    for rectangle in rectangles:
+        times[rectangle] += 1
+    assert (times[kept] == 1).all()
+    assert sum(np.prod(np.add(times[rectangle].shape, 12)) for rectangle in rectangles) <= 102 * (width + 12)
