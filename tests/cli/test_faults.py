@@ -259,12 +259,14 @@ ODD_VALUES = st.recursive(
 @given(choice=st.data(), value=ODD_VALUES, harm_graph=st.booleans())
 def test_a_strangers_model_with_a_valid_checksum_runs_or_is_refused(tmp_path, choice, value, harm_graph):
     model = load_model()
-    card, graph = vars(model.card).copy(), np.frombuffer(model.graphs["density"], np.uint8).copy()
+    card = vars(model.card).copy()
+    tensors = {f"graphs/{name}": np.frombuffer(graph, np.uint8).copy() for name, graph in model.graphs.items()}
     if harm_graph:
-        graph[choice.draw(st.integers(0, 20_000))] ^= choice.draw(st.integers(1, 255))
+        graph = tensors[f"graphs/{choice.draw(st.sampled_from(['shared', 'look', 'density']))}"]
+        graph[choice.draw(st.integers(0, min(20_000, len(graph) - 1)))] ^= choice.draw(st.integers(1, 255))
     else:
         card[choice.draw(st.sampled_from(list(card)))] = value
-    tensors, text = {"graphs/density": graph, "graphs/points": graph}, json.dumps(card)
+    text = json.dumps(card)
     safetensors.numpy.save_file(tensors, tmp_path / "m", {"card": text, "checksum": _checksum(text, tensors)})
     try:
         cells = OnnxRuntime(load_model(tmp_path / "m"), False).predict(np.ones((4, 32, 32), np.uint8)).cells
