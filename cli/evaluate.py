@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..core.events import Caution
 from . import options
 from .console import Console
 
@@ -43,6 +44,7 @@ def command(
     from ..core.models.file import model_for
     from ..training.evaluation import chosen_areas, evaluate
     from ..training.labels.labelled import NOMINAL_PIXEL_M, LabelFiles, place_labels
+    from ..training.labels.uncorrected import UNCORRECTED, are_uncorrected
     from ..training.metrics import by_level, interval, measure
 
     files, loaded = options.gather(LabelFiles, settings), model_for(model, settings["animal_length"])
@@ -50,6 +52,8 @@ def command(
         settings["pixel_size"] = settings["pixel_size"] or NOMINAL_PIXEL_M
     job = Job(loaded, **settings)
     labelled = place_labels([job.open(path) for path in pictures_in(images)], files, console)
+    if are_uncorrected(files.labels):
+        console(Caution(UNCORRECTED))
     # A folder that cannot be written should stop the run before the network does its work.
     with staging(out) as hidden:
         scored = evaluate(labelled, chosen_areas(labelled, split, console), job, console)

@@ -29,10 +29,11 @@ def command(
     from ..core.io.geopackage import publish_layer
     from ..core.models.file import model_for
     from ..training.labels.suggestions import suggest_areas
+    from ..training.labels.uncorrected import as_offered
 
     job = Job(model_for(model, settings["animal_length"]), **settings)
     done = [layer for source in avoid if (layer := read_polygons(source, console))]
-    areas, points = suggest_areas(mosaic, job, number, done, console)
+    areas, points = as_offered(*suggest_areas(mosaic, job, number, done, console))
     path = publish_layer(out, areas, points)
     console.result(
         f"Squares: {len(areas.geometries)}. Points to correct in them: {len(points.geometries)}. {path}",

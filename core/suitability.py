@@ -71,6 +71,8 @@ def doubts_before(card: Card, mosaic: Mosaic, animal_length: float | None) -> li
         doubts.append(untaught(card))
     elif animal_length:
         doubts.append(f"The animal's length was not used, because {card.name} knows how large its own animals are.")
+    if card.training.get("too_few_steps"):
+        doubts.append(f"The training of {card.name} was cut short, so do not trust its count. Train it again.")
     return doubts
 
 

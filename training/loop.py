@@ -81,8 +81,8 @@ def starvation(seconds: float, cpu_seconds: float) -> str | None:
     if seconds < _LONG_SECONDS or cpu_seconds >= _STARVED_SHARE * seconds:
         return None
     return (
-        f"Training had only {cpu_seconds / seconds:.0%} of one core, so it was slow, and took fewer steps if its time "
-        "was limited. Close other programs and train again."
+        f"Training had only {cpu_seconds / seconds:.0%} of one core, so it took fewer steps than it could have. "
+        "For a better model, close other programs and train again."
     )
 
 
@@ -94,6 +94,7 @@ class Run(Generic[Network]):
         fraction: How much of its budget it has spent, from 0 to 1.
         best: The network that it would hand over.
         errors: That network's score.
+        is_cut_short: Whether it was ended after too few steps to be trusted.
         curve: The fraction done and the held-out MAE at each validation.
     """
 
@@ -111,6 +112,7 @@ class Run(Generic[Network]):
         self._optimisers = make_optimisers(network, schedule)
         self.step = 0
         self.fraction = 0.0
+        self.is_cut_short = False
         self.errors: Errors | None = None
         self.curve: list[tuple[float, float]] = []
         self._resume()
@@ -126,7 +128,9 @@ class Run(Generic[Network]):
         began, cpu_began = time.monotonic(), time.process_time()
         with _held_interrupts() as stop, closing(batches):
             self._train(task, batches, budget, report, stop)
-        if on_cpu and (caution := starvation(time.monotonic() - began, time.process_time() - cpu_began)):
+        # A run that had all its steps has lost nothing by being slow.
+        has_lost_steps = on_cpu and self.step != budget.steps
+        if has_lost_steps and (caution := starvation(time.monotonic() - began, time.process_time() - cpu_began)):
             report(Caution(caution))
 
     def _train(self, task: Task, batches: Iterator, budget: Budget, report: Report, stop: Event) -> None:

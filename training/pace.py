@@ -21,10 +21,12 @@ class Budget:
     Attributes:
         steps: After so many steps.
         deadline: At this time on the monotonic clock, by which the last score must be done too.
+        least_steps: The deadline waits until so many steps are taken.
     """
 
     steps: int | None
     deadline: float | None
+    least_steps: int = 0
 
 
 class Pace:
@@ -45,6 +47,8 @@ class Pace:
         """Return the fraction of the run that is done after this step. It never falls."""
         by_steps = step / self._budget.steps if self._budget.steps else 0
         by_time = self._resumed_at + (1 - self._resumed_at) * self._share_of_time()
+        if self._budget.least_steps:
+            by_time = min(by_time, step / self._budget.least_steps)
         self._fraction = min(max(by_steps, by_time, self._fraction), 1)
         return self._fraction
 

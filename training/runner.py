@@ -23,6 +23,8 @@ from .recipes import Schedule
 
 # Kept back from the minutes allowed, for exporting and writing the model.
 _FINISHING_SECONDS = 6
+# The steps without which a model is not to be trusted, where its recipe asks for no more.
+_LEAST_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,26 @@ class Runner:
                 raise
             report(Caution(f"{error} It is kept as {publish([self.checkpoint], [self.checkpoint])[0].name}."))
             run = Run(network, schedule, device, self.checkpoint, identity)
+        steps = self.steps or schedule.steps(examples)
+        needed = max(schedule.fewest_steps, _LEAST_STEPS)
+        needed = min(needed, steps or needed)
         if self.finish:
             run.validate(task)
-            return run
-        if run.step:
-            report(Caution(f"Resuming from step {run.step} of {self.checkpoint}."))
-        minutes = self.minutes or (None if self.steps else schedule.minutes)
-        deadline = minutes and self.began + minutes * 60 * (1 - run.fraction) - _FINISHING_SECONDS
-        run.train(task, Budget(self.steps or schedule.steps(examples), deadline), report)
+        else:
+            if run.step:
+                report(Caution(f"Resuming from step {run.step} of {self.checkpoint}."))
+            minutes = self.minutes or (None if self.steps else schedule.minutes)
+            deadline = minutes and self.began + minutes * 60 * (1 - run.fraction) - _FINISHING_SECONDS
+            # Only a time that the user gave may end a run before it has learned.
+            run.train(task, Budget(steps, deadline, 0 if self.minutes else needed), report)
+        if run.step < needed:
+            run.is_cut_short = True
+            report(
+                Caution(
+                    f"Training ended after {run.step} steps, and needs at least {needed}, so do not trust this model. "
+                    "Train again with more minutes, or with none given."
+                )
+            )
         return run
 
     def history(self, run: Run, parent: Model | None) -> dict[str, Any]:
@@ -108,6 +122,7 @@ class Runner:
             "started_from": parent and {"name": parent.card.name, "sha256": parent.sha256},
             "steps": run.step,
             "stopped_early": run.fraction < 1,
+            "too_few_steps": run.is_cut_short,
             "seed": self.seed,
             "curve": [(round(fraction, 3), round(error, 3)) for fraction, error in run.curve],
         }

@@ -26,6 +26,7 @@ from .export import export
 from .imagenet import VGG19, load_imagenet
 from .labels.formats.layers import checks_in
 from .labels.labelled import NOMINAL_PIXEL_M, Labelled, class_names, stretch
+from .labels.uncorrected import UNCORRECTED, are_uncorrected
 from .lesson import Lesson, open_enlarged, read_labels, regrid, too_few
 from .metrics import Errors
 from .recipes import choose_recipe
@@ -44,6 +45,9 @@ def train(lesson: Lesson, runner: Runner, report: Report) -> Model:
         named = named_parent(lesson.start, lesson.network)
         report(Progress("Reading the labelled ground", 0))
         labelled, unscaled = read_labels(lesson, report)
+        if are_uncorrected(lesson.files.labels):
+            report(Caution(f"{UNCORRECTED} The new model is not scored."))
+            lesson = replace(lesson, train_on_val=True)
         start = _start(lesson, named, labelled, unscaled)
         parent, pixel_m, threshold = start.parent, start.scale.pixel_m, start.peak_threshold
         # Empty squares alone teach the general model much.

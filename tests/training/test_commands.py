@@ -16,6 +16,7 @@ from colonycount.cli.main import commands
 from colonycount.cli.train import _is_clearly_worse
 from colonycount.core.models.file import load_model
 from colonycount.training.recipes import RECIPES
+from support.fieldwork import call
 from support.files import box, command, on_map, read_table, run, write_raster, write_vector
 
 pytestmark = pytest.mark.slow
@@ -140,6 +141,8 @@ def test_too_few_labels_are_named(mosaic, simulated, tmp_path):
 def test_minutes_end_a_run_before_its_steps(mosaic, labels, tmp_path):
     _, events = run("train", mosaic, "--labels", labels, "--minutes", 0.05, "--steps", 10_000, "--out", tmp_path / "m")
     assert 1 <= events["result"][0]["card"]["training"]["steps"] < 1000
+    assert any("do not trust this model" in warning["message"] for warning in events["warning"])
+    assert "cut short" in call("count", mosaic, "--model", tmp_path / "m", "--out", tmp_path).warnings
 
 
 def test_the_paper_network_trains_and_counts_through_the_same_commands(simulated, labels, tmp_path, monkeypatch):

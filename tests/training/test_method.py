@@ -1,6 +1,8 @@
 """Targets, losses and crops."""
 
 import math
+import shutil
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,6 +28,9 @@ from colonycount.training.data.targets import density_target
 from colonycount.training.imagenet import load_imagenet
 from colonycount.training.labels.labelled import Labelled, count_points
 from colonycount.training.loop import Run, starvation
+from colonycount.training.pace import Budget, Pace
+from colonycount.training.labels.uncorrected import are_uncorrected
+from support.fieldwork import call, sql
 from colonycount.training.losses import (
     Batch,
     class_count_loss,
@@ -245,6 +250,22 @@ def test_errors_are_tabulated_by_level():
 def test_only_a_recipe_that_disturbs_its_crops_claims_drawn_shade():
     compact, paper = (choose_recipe(name, 4, 1, 5, 100, is_fine_tuning=True) for name in ("compact", "paper"))
     assert (compact.shade_share, paper.shade_share) == (0.3, 0)
+
+
+def test_a_deadline_waits_for_the_least_steps():
+    pace = Pace(Budget(steps=1000, deadline=time.monotonic() - 1, least_steps=200), 0, 0)
+    assert [pace.advance(step) for step in (50, 199, 200)] == [0.25, 0.995, 1]
+
+
+def test_suggestions_are_uncorrected_until_a_point_is_added_or_removed(mosaic, tmp_path):
+    path = call("suggest", mosaic, "--number", 3, "--out", tmp_path / "offered.gpkg").result["areas_path"]
+    added = shutil.copy(path, tmp_path / "added.gpkg")
+    sql(added, "UPDATE points SET offered = NULL WHERE fid = 1")
+    assert are_uncorrected([path]) and not are_uncorrected([added]) and not are_uncorrected([path, added])
+    taught = call("train", mosaic, "--labels", path, "--from", "penguins", "--steps", 1, "--out", tmp_path / "m")
+    assert "only repeat the model" in taught.warnings and not taught.result["card"]["errors"]
+    sql(path, "DELETE FROM points WHERE fid = 1")
+    assert not are_uncorrected([path])
 
 
 def test_only_a_long_run_with_less_than_a_core_is_called_starved():

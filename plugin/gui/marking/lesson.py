@@ -165,7 +165,7 @@ class Lesson(QObject):
         elif self.state.rounds and rates[-1][1] < _HELPED * rates[-2][1] and rates[-1][1]:
             lines.append(tr("The last round helped. Go on."))
         elif self.state.rounds and not rates[-1][1]:
-            lines.append(tr("Its dots need no corrections. Count the mosaic."))
+            lines.append(tr("You changed none of its dots. If they were all right, count the mosaic."))
         elif self.state.rounds:
             lines.append(tr("The last round did not help. Count the mosaic, and correct or check that."))
         return "\n".join(lines[-4:])
