@@ -19,6 +19,7 @@ from .console import Console
 from .survey import show_files
 
 if TYPE_CHECKING:
+    from ..core.check.estimates import CountRows
     from ..core.checking import Check
     from ..core.results.store import CountFile
 
@@ -68,13 +69,13 @@ def _update_its_season(console: Console, count: "CountFile") -> None:
         console(Caution(f"The season's tables are out of date. {error} Then run `check estimate` on the season."))
 
 
-def _advice(check: "Check") -> Advice | None:
+def _advice(check: "Check", rows: "CountRows | None" = None) -> Advice | None:
     """Say how far the check has come, if a precision was asked for."""
     from ..core.planning import Planner
 
     draws = [draw for count in check.counts for draw in count.record.draws if draw.goal and not draw.is_replaced]
     last = max(reversed(draws), key=lambda draw: draw.date, default=None)
-    return Planner(check, last.plot_limit).advice(last.goal) if last and last.goal else None
+    return Planner(check, last.plot_limit, rows).advice(last.goal) if last and last.goal else None
 
 
 def _notes(record: CountRecord | SeasonRecord) -> dict[str, dict | None]:
@@ -98,7 +99,7 @@ def _show_count(console: Console, check: "Check", count: "CountFile") -> None:
     from ..core.updating import update_count
 
     rows = update_count(count, console)
-    count.update(advice=_advice(check))
+    count.update(advice=_advice(check, rows))
     record, total = count.record, rows.mosaic.check
     plot_path = count.path.with_name(record.plot_name) if record.plot_name else None
     lines = [f"{_in_words(total)}; the model counted {record.abundance:,.0f}"]

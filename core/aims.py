@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from .check.estimates import estimate_count
+from .check.estimates import CountRows, estimate_count
 from .check.estimator import Interval, interval_of
 from .check.rounds import half_width_pct
 from .checking import Check
@@ -42,12 +42,12 @@ class Aim:
         return None if self.interval is None else half_width_pct(self.interval)
 
 
-def aims_of(check: Check, goal: Goal) -> list[Aim]:
-    """Estimate each figure that a goal is about."""
+def aims_of(check: Check, goal: Goal, rows: CountRows | None = None) -> list[Aim]:
+    """Estimate each figure that a goal is about. `rows` are one mosaic's estimates, if they have just been made."""
     refuse_unknown_zones(check, goal)
     if isinstance(check.file, SeasonFile):
         return _in_season(check, Season.open(check.file), goal)
-    rows = estimate_count(check.file)
+    rows = rows or estimate_count(check.file)
     if not goal.zones:
         return [Aim("The total", rows.mosaic.check, {check.file: None})]
     zones = [zone for zone in rows.zones if zone.zone in goal.zones and zone.abundance is not None]

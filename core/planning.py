@@ -10,6 +10,7 @@ import shapely
 
 from .aims import Aim, aims_of
 from .check.effort import Effort, effort_of, pace
+from .check.estimates import CountRows
 from .check.forecast import Outlook, forecast_pct
 from .check.plots import Round
 from .check.rounds import MOST_SIZED_ROUNDS, is_reached
@@ -48,10 +49,12 @@ class Planner:
     Attributes:
         check: The check.
         limit: The most animals to expect in a plot.
+        rows: One mosaic's estimates, if they have just been made.
     """
 
     check: Check
     limit: float
+    rows: CountRows | None = None
 
     def __post_init__(self) -> None:
         self.works = {count: count.hand_work() for count in self.check.counts}
@@ -88,7 +91,7 @@ class Planner:
     def aims(self, goal: Goal) -> list[Aim]:
         """Return the figures that a goal is about."""
         if (key := repr(replace(goal, percent=0))) not in self._aims:
-            self._aims[key] = aims_of(self.check, goal)
+            self._aims[key] = aims_of(self.check, goal, self.rows)
         return self._aims[key]
 
     def first(self, targets: Sequence[DrawTarget], sweep: bool) -> list[Round]:

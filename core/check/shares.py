@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 import shapely
@@ -96,7 +96,18 @@ def sampled_ground(draws: Sequence[Draw], work: HandWork) -> shapely.Geometry | 
         frames = list(dict.fromkeys(work.frames[draw.id] for draw in whole or rounds if draw.id in work.frames))
         if not frames:
             return None
-        grounds += [reduce(lambda one, other: one.intersection(other).buffer(0), frames)] if whole else frames
+        grounds += [_common_ground(*frames)] if whole else frames
+    return _all_ground(*grounds)
+
+
+# Each step of a check asks for the same few grounds many times, and their outlines can be very long.
+@lru_cache(maxsize=8)
+def _common_ground(*frames: shapely.Geometry) -> shapely.Geometry:
+    return reduce(lambda one, other: one.intersection(other).buffer(0), frames)
+
+
+@lru_cache(maxsize=8)
+def _all_ground(*grounds: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all([shapely.Polygon(), *grounds])
 
 

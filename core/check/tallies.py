@@ -164,6 +164,8 @@ class CheckedSurvey:
     def has_groups_without_plots(self) -> bool:
         """Whether an outlined group has neither a count nor plots."""
         for part, work in self.works.items():
+            if not work.groups_to_sample:
+                continue
             with part.count.open_raster() as raster:
                 if groups_without_plots(list(work.draws.values()), work, raster) is not None:
                     return True

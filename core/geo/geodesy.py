@@ -12,16 +12,45 @@ from pyproj import CRS, Geod, Transformer
 
 LONLAT = "OGC:CRS84"
 EQUAL_AREA_WORLD = "+proj=cea +over +datum=WGS84 +type=crs"
+# As `equal_area_crs` writes it.
+_PLANE = re.compile(r"(\+proj=laea \+lat_0=[-\d.e]+ \+lon_0=[-\d.e]+) \+datum=WGS84 \+type=crs")
 _ELLIPSOID = Geod(ellps="WGS84")
 _METRES_IN = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254, "ft": 0.3048}
 # A step of many pixels keeps the rounding of degrees out of the measure.
 _STEP_PIXELS = 16
 
 
+class _ByWayOfDegrees:
+    """Two transformers, one after the other."""
+
+    def __init__(self, source: str, target: str) -> None:
+        self._first, self._second = transformer(source, LONLAT), transformer(LONLAT, target)
+
+    def transform(self, x: Any, y: Any) -> Any:
+        """Move some coordinates."""
+        return self._second.transform(*self._first.transform(x, y))
+
+
 @lru_cache(maxsize=1024)
-def transformer(source: str, target: str) -> Transformer:
-    """Return the x-then-y transformer between two CRSs."""
+def transformer(source: str, target: str) -> Transformer | _ByWayOfDegrees:
+    """Return the x-then-y transformer between two CRSs.
+
+    PROJ searches its database for each new pair. Every site has a plane of its own, whose projection needs no search.
+    """
+    from_plane, to_plane = _PLANE.fullmatch(source), _PLANE.fullmatch(target)
+    if from_plane and target == LONLAT:
+        return Transformer.from_pipeline(f"+proj=pipeline +step +inv {from_plane[1]} +ellps=WGS84")
+    if to_plane and source == LONLAT:
+        return Transformer.from_pipeline(f"{to_plane[1]} +ellps=WGS84")
+    if from_plane or to_plane:
+        return _ByWayOfDegrees(source, target)
     return Transformer.from_crs(source, target, always_xy=True)
+
+
+@lru_cache(maxsize=256)
+def parsed(crs: str) -> CRS:
+    """Return a CRS from its text, which takes a search of PROJ's database."""
+    return CRS(crs)
 
 
 @lru_cache(maxsize=32)
@@ -29,9 +58,9 @@ def on_earth(crs: str | None) -> bool:
     """Say whether a CRS ties coordinates to the Earth, as a local or missing one does not."""
     if not crs:
         return False
-    parsed = CRS(crs)
+    own = parsed(crs)
     # GeoPackage stores "no CRS" as a geographic CRS of this name.
-    return (parsed.is_projected or parsed.is_geographic) and not parsed.name.lower().startswith("undefined")
+    return (own.is_projected or own.is_geographic) and not own.name.lower().startswith("undefined")
 
 
 def pixel_metres(crs: str, transform: Affine, columns: ArrayLike, rows: ArrayLike) -> tuple[NDArray, NDArray, NDArray]:

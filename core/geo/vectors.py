@@ -11,7 +11,6 @@ import numpy as np
 import pyogrio
 import shapely
 from numpy.typing import NDArray
-from pyproj import CRS
 
 from ..errors import VectorError
 from ..events import Caution, Report, ignore
@@ -151,7 +150,7 @@ class Layer:
             geodesy.reproject(grid.to_map(around), str(grid.crs), str(self.crs))
         )
         if not np.isfinite(bounds).all() or (
-            CRS(self.crs).is_geographic and (right - left > 180 or max(-left, right) > 180)
+            geodesy.parsed(self.known_crs()).is_geographic and (right - left > 180 or max(-left, right) > 180)
         ):
             # Across the date line or around a pole, a box in degrees is not the surroundings.
             return self
@@ -172,7 +171,7 @@ class Layer:
 
     def with_short_edges(self) -> NDArray:
         """Add vertices, because an edge that is straight in one CRS is bent in another."""
-        crs = CRS(self.crs)
+        crs = geodesy.parsed(self.known_crs())
         unit_m = _METRES_IN_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
         longest = np.fmax(_LONGEST_EDGE_M / unit_m, shapely.length(self.geometries) / 2000)
         return shapely.segmentize(self.geometries, longest)
@@ -208,7 +207,7 @@ def read_layer(source: str | Path, kind: Kind, may_be_empty: bool = False, repor
     xy = np.abs(shapely.get_coordinates(layer.geometries))
     if not (xy < _FURTHEST).all():
         raise VectorError(f"{source} has coordinates that are not numbers. Export it again from the original layer.")
-    if layer.crs and CRS(layer.crs).is_geographic and xy[:, 1].max(initial=0) > 90:
+    if layer.crs and geodesy.parsed(layer.crs).is_geographic and xy[:, 1].max(initial=0) > 90:
         # GeoJSON without a CRS claims longitude and latitude whatever it holds.
         layer = replace(layer, crs=None)
     if passed_over:
@@ -289,7 +288,7 @@ def _joined(layers: list[Layer], folders: list[str]) -> Layer:
 
 def _as_polygons(layer: Layer) -> Layer:
     """Keep the ground that each feature encloses, and name the features that enclose none."""
-    enclosed, is_open = enclose(layer.geometries, bool(layer.crs and CRS(layer.crs).is_geographic))
+    enclosed, is_open = enclose(layer.geometries, bool(layer.crs and geodesy.parsed(layer.crs).is_geographic))
     dimensions = shapely.get_dimensions(enclosed)
     if not (dimensions == 2).any():
         held = " and ".join(name for name, dimension in DIMENSIONS.items() if dimension in dimensions) or "no geometry"
@@ -332,7 +331,7 @@ def _repair(geometries: NDArray) -> NDArray:
 def _same_side_of_dateline(geometries: NDArray, grid: Grid) -> NDArray:
     """Shift longitudes by whole turns towards a mosaic that lies past 180°."""
     centre = (grid.transform @ (grid.width / 2, grid.height / 2))[0]
-    if abs(centre) < 170 or not CRS(grid.crs).is_geographic:
+    if abs(centre) < 170 or not geodesy.parsed(str(grid.crs)).is_geographic:
         return geometries
     return shapely.transform(geometries, lambda xy: xy - np.outer(np.round((xy[:, 0] - centre) / 360), (360, 0)))
 

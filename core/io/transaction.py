@@ -8,6 +8,7 @@ import sqlite3
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,9 @@ class Transaction:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self.sql = sql
         # The triggers that keep a layer's spatial index call these, which GDAL and QGIS supply for themselves.
-        sql.create_function("ST_IsEmpty", 1, lambda blob: _decode([blob])[0] is None)
+        sql.create_function("ST_IsEmpty", 1, lambda blob: _bounds(blob) is None)
         for index, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
-            sql.create_function(name, 1, lambda blob, index=index: float(shapely.bounds(_decode([blob]))[0, index]))
+            sql.create_function(name, 1, lambda blob, index=index: (bounds := _bounds(blob)) and bounds[index])
 
     def has(self, table: str) -> bool:
         """Say whether the file has a table."""
@@ -172,6 +173,13 @@ def _decode(blobs: Iterable[bytes | None]) -> NDArray:
     shapes = shapely.force_2d(shapely.from_wkb(np.array(wkbs, object), on_invalid="fix"))
     shapes[shapely.is_empty(shapes)] = None
     return shapes
+
+
+@lru_cache(maxsize=1)
+def _bounds(blob: bytes | None) -> tuple[float, ...] | None:
+    """Return a stored geometry's bounds, if it has any. A trigger asks five times for each."""
+    shape = _decode([blob])[0]
+    return None if shape is None else shape.bounds
 
 
 def _encode(shape: shapely.Geometry | None, srs_id: int) -> bytes | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import shapely
@@ -20,10 +21,14 @@ from .surveys import Survey
 
 def figures_on(kind: type[RowType], survey: Survey, shapes: Sequence[shapely.Geometry] | NDArray) -> list[RowType]:
     """Return rows with the model's figures of a survey under some polygons on its plane."""
+    return [kind.of_cells(cells) for cells in _cells_on(survey, shapes)]
+
+
+def _cells_on(survey: Survey, shapes: Sequence[shapely.Geometry] | NDArray) -> list[dict[str, Any]]:
     polygons = np.array(shapes, object)
     fields = figures(sum_over(survey.parts, polygons), shapely.area(polygons))
     place = {"site": survey.record.site, "date": survey.record.date}
-    return [kind.of_cells(cells | place) for cells in Layer("", polygons, None, fields).rows()]
+    return [cells | place for cells in Layer("", polygons, None, fields).rows()]
 
 
 @dataclass(frozen=True)
@@ -75,18 +80,20 @@ class SurveyRows:
         record, checked = survey.record, self._evidence.surveys[survey]
         zones, shapes = survey.place(zones)
         grounds = self._species.grounds(survey, zones, shapes, checked.everything)
+        outlined = [own.outlined for own in grounds] if zones else []
+        # One sum for them all opens each raster once.
+        cells = _cells_on(survey, [*shapes, *(own.ground for own in grounds), *outlined])
         zone_rows = [
             replace(
-                row,
+                ZoneRow.of_cells(own),
                 zone=zone.zone,
                 zone_name=zone.zone_name,
                 species=self._species.spelled(zone.species) or self._species.of_survey(survey),
                 geom=zone.geom,
             )
-            for zone, row in zip(zones, figures_on(ZoneRow, survey, shapes) if zones else [], strict=True)
+            for zone, own in zip(zones, cells, strict=False)
         ]
-        outlined = [own.outlined for own in grounds] if zones else []
-        rows = figures_on(SurveyRow, survey, [own.ground for own in grounds] + outlined)
+        rows = [SurveyRow.of_cells(own) for own in cells[len(zones) :]]
         warnings = [*record.warnings, *checked.cautions]
         if any((own.outlined - own.ground).intersection(survey.footprint).buffer(-EDGE_M).area for own in grounds):
             warnings.append("Zones of different species overlap. The ground that they share is the smaller zone's.")

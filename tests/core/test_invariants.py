@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from colonycount.core.geo.grid import TILE, Grid, outlines
+from colonycount.core.geo.vectors import polygons_of
 from colonycount.core.inference.blocks import block_shape
 from colonycount.core.inference.cpu import OnnxRuntime
 from colonycount.core.models.backbones import BACKBONES
@@ -22,7 +23,8 @@ from colonycount.core.models.file import load_model
 from colonycount.core.models.networks import DensityNetwork
 from colonycount.core.models.quantized_layers import Unit
 from colonycount.core.results.density import open_density
-from colonycount.core.results.zonal_sums import _extract, sum_under, sum_whole_cells
+from colonycount.core.results.edge_sums import Edges
+from colonycount.core.results.zonal_sums import sum_under, sum_whole_cells
 from colonycount.core.simulate import simulate
 from support.files import on_map, read_band, read_table, resized, with_alpha, write_raster, write_vector
 
@@ -126,8 +128,27 @@ def test_rings_that_run_along_any_edge_are_summed_exactly(seed, step):
     rng = np.random.default_rng(seed)
     flags, values = rng.random((14, 14)) < 0.75, rng.random((2, 8, 8))
     patches = outlines(flags, 0, 0, step)
-    sums = _extract(values, np.array([3, 3]) * step, step, patches)
+    sums = Edges.of(patches).sums(np.arange(len(patches)), values, np.array([3, 3]) * step, step)
     assert sums.sum() == approx((values * flags[3:11, 3:11]).sum())
+
+
+@given(seed=st.integers(0, 999), step=st.sampled_from([1, 8]))
+def test_each_cell_is_shared_by_the_area_that_a_polygon_covers(seed, step):
+    rng = np.random.default_rng(seed)
+    values, corner = rng.random((2, 6, 9)), np.array([40, -16])
+    places = rng.uniform(-3, 12, (6, 12, 2))
+    # Some have corners and edges exactly on the cells' own.
+    places[:3] = places[:3].round()
+    tangles = shapely.make_valid(shapely.polygons(places * step + corner))
+    rests = shapely.difference(shapely.envelope(tangles), polygons_of(tangles))
+    polygons = np.array([*tangles, None, *shapely.reverse(rests), shapely.Point(corner)])
+    top, left = np.indices((6, 9)).reshape(2, -1) * step + corner[::-1, None]
+    cells = shapely.box(left, top, left + step, top + step)
+    covered = np.nan_to_num(shapely.area(shapely.intersection(polygons[:, None], cells))) / step**2
+    chosen = rng.permutation(len(polygons))
+    assert Edges.of(polygons).sums(chosen, values, corner, step) == approx(
+        covered[chosen] @ values.reshape(2, -1).T, abs=1e-7
+    )
 
 
 @pytest.fixture(scope="module")

@@ -117,7 +117,7 @@ def test_an_offline_kit_resolves_for_other_systems(process, tmp_path, system, ta
     assert {requirement.partition(">")[0].replace("-", "_") for requirement in Support.COUNTING.requirements} <= set(
         wheels
     )
-    assert all(wheels[name].stem.endswith(tag) for name in ("onnxruntime", "rasterio", "exactextract", "pyogrio"))
+    assert all(wheels[name].stem.endswith(tag) for name in ("onnxruntime", "rasterio", "shapely", "pyogrio"))
     assert sum(path.stat().st_size for path in wheels.values()) / 1e6 == approx(
         installer.download_megabytes(Support.COUNTING), rel=0.35
     )
@@ -138,11 +138,11 @@ def test_a_set_up_that_fails_names_the_cause_and_leaves_the_earlier_engine(
 ):
     engine = Path(process("setup", KIT=str(wheels))["PACKAGES"])
     before, kit = snapshot(engine), shutil.copytree(wheels, tmp_path / "kit")
-    (wheel,) = kit.glob("exactextract-*.whl")
+    (wheel,) = kit.glob("safetensors-*.whl")
 
     def break_its_code():
         with zipfile.ZipFile(wheel, "a") as archive:
-            archive.writestr("exactextract/./__init__.py", "raise ImportError('exactextract is blocked')")
+            archive.writestr("safetensors/./__init__.py", "raise ImportError('safetensors is blocked')")
 
     def spoil_a_byte():
         content = bytearray(wheel.read_bytes())
@@ -150,9 +150,9 @@ def test_a_set_up_that_fails_names_the_cause_and_leaves_the_earlier_engine(
         wheel.write_bytes(content)
 
     faults = {
-        break_its_code: "exactextract is blocked",
+        break_its_code: "safetensors is blocked",
         spoil_a_byte: "is damaged",
-        lambda: wheel.write_bytes(wheel.read_bytes()[:1000]): "exactextract is damaged",
+        lambda: wheel.write_bytes(wheel.read_bytes()[:1000]): "safetensors is damaged",
         wheel.unlink: "kit lacks a package",
     }
     for fault, cause in faults.items():

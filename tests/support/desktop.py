@@ -37,7 +37,7 @@ def bare_environment(folder):
     """Return variables under which QGIS's own Python lacks the engine's packages, as a user's does."""
     (folder / "bare").mkdir(exist_ok=True)
     (folder / "bare" / "sitecustomize.py").write_text(
-        "import sys\nsys.modules.update(onnxruntime=None, exactextract=None, torch=None)\n"
+        "import sys\nsys.modules.update(onnxruntime=None, safetensors=None, torch=None)\n"
     )
     paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if "qgis" in path]
     variables = {name: value for name, value in os.environ.items() if name != "COLONYCOUNT_PYTHON"}

@@ -27,10 +27,8 @@ from colonycount.training.data.scenes import Scene, load_pieces, load_scene
 from colonycount.training.data.targets import density_target
 from colonycount.training.imagenet import load_imagenet
 from colonycount.training.labels.labelled import Labelled, count_points
-from colonycount.training.loop import Run, starvation
-from colonycount.training.pace import Budget, Pace
 from colonycount.training.labels.uncorrected import are_uncorrected
-from support.fieldwork import call, sql
+from colonycount.training.loop import Run, starvation
 from colonycount.training.losses import (
     Batch,
     class_count_loss,
@@ -40,9 +38,11 @@ from colonycount.training.losses import (
     total_loss,
 )
 from colonycount.training.metrics import by_level, measure
+from colonycount.training.pace import Budget, Pace
 from colonycount.training.recipes import RECIPES, choose_recipe
 from colonycount.training.scale import choose_scale
 from colonycount.training.task import score
+from support.fieldwork import call, sql
 from support.files import resized
 
 WHOLE = torch.ones(16, 16)

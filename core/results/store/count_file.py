@@ -40,8 +40,8 @@ from ..schema import (
     mosaic_row,
     zone_row,
 )
-from .dot_layers import DOT_LAYERS, read_dots
-from .features import insert_on_grid, read_on_grid
+from .dot_layers import DOT_LAYERS, dots_as_layer, read_dots
+from .features import read_on_grid
 from .hand_layers import layers_for, read_hand_work, write_changes
 from .record import follow, load_record, reading, record_in, save_record
 
@@ -175,15 +175,11 @@ class CountFile:
         run = (self.record.imagery, self.record.model_sha256, self.record.date)
         same = (one for one in others if (one.record.imagery, one.record.model_sha256, one.record.date) == run)
         for donor in (one for one in same if one.record.has_points):
-            with reading(donor.path) as package:
-                points, attributes = read_dots(package, self.grid)
-            if len(points) or not round(donor.record.abundance):
+            dots = dots_as_layer(donor.path, self.grid.crs)
+            if len(dots.geometries) or not round(donor.record.abundance):
                 with writing(self.path.parent):
-                    add_missing_layers(self.path, {"animals": DOT_LAYERS["animals"]}, self.grid.crs)
-                with self._changing() as package:
-                    dots = [cells | {"geom": point} for point, cells in zip(points, attributes, strict=True)]
-                    insert_on_grid(package, "animals", dots, self.grid)
-                    self._save(package, has_points=True)
+                    write_layer(self.path, dots)
+                self.update(has_points=True)
                 return
 
     def save_estimates(

@@ -1,6 +1,7 @@
 """The layers `animals` and `reviewed`: the dots, and the ground on which a person has corrected them."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import shapely
 from numpy.typing import NDArray
 
 from ...errors import VectorError
+from ...geo import geodesy
 from ...geo.grid import Grid
-from ...io.transaction import Transaction
+from ...geo.vectors import Layer, read_features
+from ...io.transaction import Transaction, transaction
 from ..hand_work import CountedPolygon, HandWork, dots_of
 from ..schema import CountRecord
 from .features import insert_on_grid, read_flag, read_on_grid
@@ -30,6 +33,22 @@ def read_dots(package: Transaction, grid: Grid | None) -> tuple[NDArray, list[di
     dots = read_on_grid(package, "animals", grid)
     points, owners = shapely.get_parts(np.array([dot["geom"] for dot in dots], object), return_index=True)
     return points, [_attributes(dots[owner]) for owner in owners]
+
+
+def dots_as_layer(path: Path, crs: str | None) -> Layer:
+    """Return a file's `animals` as single points in a CRS. GDAL copies a whole colony far sooner than `read_dots`."""
+    with transaction(path) as package:
+        is_there = package.has("animals")
+    if not is_there:
+        return Layer.of_rows("animals", [], DOT_LAYERS["animals"], crs)
+    dots = read_features(path, "animals")
+    points, owners = dots.geometries, np.arange(len(dots.geometries))
+    if (shapely.get_type_id(points) != shapely.GeometryType.POINT).any():
+        points, owners = shapely.get_parts(points, return_index=True)
+    if crs and dots.crs:
+        points = geodesy.reproject(points, dots.crs, crs)
+    fields = {name: replace(own, values=own.values[owners], missing=own.missing[owners]) for name, own in dots.fields.items()}
+    return Layer("animals", points, crs, fields)
 
 
 def read_reviewed(
