@@ -164,7 +164,10 @@ def hand_in(name: str, counts: Path, *more: str) -> None:
     words = ("export", counts, "--format", "darwin-core", "--licence", "CC-BY", "--out", archive)
     options = [f"--{option}={value}" for option, value in said.items()]
     parameters = {option.upper().replace("-", "_"): value for option, value in said.items()}
-    measure(Feature(f"export: {name}", (*words, *options), "export", parameters | {"COUNTS": counts, "OUTPUT": archive}), out)
+    measure(
+        Feature(f"export: {name}", (*words, *options), "export", parameters | {"COUNTS": counts, "OUTPUT": archive}),
+        out,
+    )
 
 
 def checks(folder: Path) -> None:
@@ -179,7 +182,10 @@ def checks(folder: Path) -> None:
         sql(counts, "UPDATE plots SET hand_count = round(abundance * (0.6 + fid % 7 / 8.0))")
         estimate = ("check", "estimate", counts), "checkestimate", {"COUNTS": counts}, ("matplotlib.figure",)
         measure(step(f"check, estimate: {size}", *estimate), out)
-        measure(step(f"check, effort of the next: {size}", (*draw, "--preview"), "checkdraw", drawing | {"PREVIEW": True}), out)
+        measure(
+            step(f"check, effort of the next: {size}", (*draw, "--preview"), "checkdraw", drawing | {"PREVIEW": True}),
+            out,
+        )
         hand_in(size, counts, "Cape", "2026-12-01")
         measure(step(f"check, next round: {size}", draw, "checkdraw", drawing), out)
 
@@ -251,7 +257,9 @@ def teaching(folder: Path) -> None:
     lesson = {"INPUTS": [str(mosaic)], "LABEL_FILE": labels, "WHOLE_IMAGES": True, "OUTPUT": taught}
     lesson |= {"MODEL": "animals", "ANIMAL_LENGTH": ELEPHANT_CM, "STEPS": TEACHING_STEPS}
     floor = ("torch", "onnxruntime"), partial(floors.teaching, TEACHING_STEPS)
-    measure(Feature(f"teach: {TEACHING_STEPS} steps", (*words, "--steps", TEACHING_STEPS), "train", lesson, *floor), out)
+    measure(
+        Feature(f"teach: {TEACHING_STEPS} steps", (*words, "--steps", TEACHING_STEPS), "train", lesson, *floor), out
+    )
 
 
 def photographs(folder: Path) -> None:

@@ -71,7 +71,10 @@ def main(folder: Path) -> None:
             with company():
                 times.append(step_seconds([*lesson, *starts[start]], WAYS[name]))
         alone, beside = (f"{1000 * seconds:.0f} ms" for seconds in times)
-        print(f"{name}, {start}: {alone} alone, {beside} beside a busy process, {times[1] / times[0]:.2f} times", flush=True)
+        print(
+            f"{name}, {start}: {alone} alone, {beside} beside a busy process, {times[1] / times[0]:.2f} times",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ _HEADER = struct.Struct("<2sBBi")
 # The bytes of the envelope that follows the header, by the code in its flags.
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 _LITTLE_ENDIAN_WITHOUT_ENVELOPE = 1
+_NO_BOUNDS = (None,) * 4
 _SQL_TYPES = {bool: "BOOLEAN", int: "INTEGER", float: "REAL", str: "TEXT", bytes: "BLOB"}
 
 
@@ -35,7 +36,7 @@ class Transaction:
         # The triggers that keep a layer's spatial index call these, which GDAL and QGIS supply for themselves.
         sql.create_function("ST_IsEmpty", 1, lambda blob: _bounds(blob) is None)
         for index, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
-            sql.create_function(name, 1, lambda blob, index=index: (bounds := _bounds(blob)) and bounds[index])
+            sql.create_function(name, 1, lambda blob, index=index: (_bounds(blob) or _NO_BOUNDS)[index])
 
     def has(self, table: str) -> bool:
         """Say whether the file has a table."""

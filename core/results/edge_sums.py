@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ..geo.vectors import polygons_of
 
-# Rounding drops what cancellation leaves on empty ground.
-_DECIMALS = 8
+# Rounding to this drops what cancellation leaves on empty ground. Decimals would put binary fractions on a tie.
+_FINEST = 2.0**-27
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Edges:
             np.bincount(owner, weight * (band.cumsum(axis=1).take(cell) - beyond * band.take(cell)), len(chosen))
             for band in values
         ]
-        return np.transpose(sums).round(_DECIMALS).clip(0)
+        return np.rint(np.transpose(sums) / _FINEST).clip(0) * _FINEST
 
 
 def _by_columns(left: NDArray, right: NDArray, width: int) -> tuple[NDArray, NDArray, NDArray, NDArray]:

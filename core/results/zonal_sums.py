@@ -102,7 +102,13 @@ def _read_with_edge(raster: DensityRaster, chunk: Window) -> NDArray:
 
 
 def _add_partial(
-    totals: NDArray, tree: shapely.STRtree, edges: Edges, corners: NDArray, values: NDArray, masks: NDArray, raster: DensityRaster
+    totals: NDArray,
+    tree: shapely.STRtree,
+    edges: Edges,
+    corners: NDArray,
+    values: NDArray,
+    masks: NDArray,
+    raster: DensityRaster,
 ) -> None:
     start, end = corners.min(axis=0), corners.max(axis=0) + CELL
     box = shapely.box(*start, *np.minimum(end, (raster.grid.width, raster.grid.height)))

@@ -531,6 +531,49 @@ def timings():
         facts["next_plot"].append(drawn[0] - start)
 
 
+def panel_timings():
+    """Time some of the panel's steps, each from its click until the map is drawn."""
+    yield from open_colony()
+    panel, _ = panel_and_hands()
+    canvas, previews = iface.mapCanvas(), qgis.utils.plugins["colonycount"].previews
+
+    def timed(name, act, is_done=lambda: not panel.job.busy):
+        start = clocks()
+        act()
+        yield from until(is_done, 300)
+        yield from pause(0.1)
+        yield from until(lambda: not canvas.isDrawing())
+        assert not panel.problem.isVisible(), panel.problem.text()
+        facts[name] = clocks(start)
+        yield from shot(name)
+
+    def is_previewed():
+        return not panel.job.busy or any(one.sketches and one.isVisible() for one in previews.shown.values())
+
+    yield from shot("before")
+    start = clocks()
+    yield from timed("the first preview of a count", click_toolbar, is_previewed)
+    yield from finished(panel)
+    facts["the whole count"] = clocks(start)
+
+    def has_effort():
+        return "clicks" in panel.checks.dialog.effort.text()
+
+    yield from timed("the effort of a check", panel.checks.check_button.click, has_effort)
+    panel.checks.dialog.unit.setCurrentText("nests")
+    yield from timed("its first view", panel.checks.dialog.ok.click, lambda: panel.page)
+    panel.page.press("stop")
+    yield from until(lambda: not panel.job.busy)
+    for name, act in (
+        ("a count's map", None),
+        ("opening a season", lambda: panel.open_count(JOB["season"])),
+        ("a season's map", None),
+    ):
+        yield from timed(name, act or panel.hand_in.map_button.click)
+        for designer in iface.openLayoutDesigners():
+            designer.close()
+
+
 def end(failure=None):
     with open(os.path.join(JOB["folder"], "report.json"), "w") as file:
         json.dump(facts | ({"failure": failure} if failure else {}), file)

@@ -24,7 +24,9 @@ def as_offered(areas: Layer, points: Layer) -> tuple[Layer, Layer]:
     """Return suggestions with the fields that will show whether they were corrected."""
     offered = Field.of(_points_in(areas, points.geometries))
     marks = Field.of(np.ones(len(points.geometries), bool))
-    return replace(areas, fields=areas.fields | {"offered": offered}), replace(points, fields=points.fields | {"offered": marks})
+    return replace(areas, fields=areas.fields | {"offered": offered}), replace(
+        points, fields=points.fields | {"offered": marks}
+    )
 
 
 def are_uncorrected(sources: Sequence[str | Path]) -> bool:

@@ -47,7 +47,9 @@ def dots_as_layer(path: Path, crs: str | None) -> Layer:
         points, owners = shapely.get_parts(points, return_index=True)
     if crs and dots.crs:
         points = geodesy.reproject(points, dots.crs, crs)
-    fields = {name: replace(own, values=own.values[owners], missing=own.missing[owners]) for name, own in dots.fields.items()}
+    fields = {
+        name: replace(own, values=own.values[owners], missing=own.missing[owners]) for name, own in dots.fields.items()
+    }
     return Layer("animals", points, crs, fields)
 
 
