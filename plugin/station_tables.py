@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -41,18 +42,25 @@ def update_tables(path: Path) -> None:
     columns = [*(name for name in own if name not in (*FIELDS, "fid", *_SPECIES_COLUMNS)), *_SPECIES_COLUMNS]
     _write_csv(species_table(path), [columns, *([_cell(row.get(column)) for column in columns] for row in rows)])
     by_name = {_cell(one["frames_path"]): figures[one["fid"]] for one in stations if one["fid"] in figures}
-    for name in {station["summary_path"] for station in stations} - {None, ""}:
-        _update_summary(path.with_name(Path(name).name), by_name)
+    # A count that was used again is in the summary of each run.
+    for summary in _numbered(path.parent / "video_summary.csv"):
+        _update_summary(summary, by_name)
 
 
 def update_folder(path: Path) -> None:
     """Update a file of stations, and the other counts beside it, which share its confirmed frames."""
     update_tables(path)
-    for other in set(path.parent.glob("stations*.gpkg")) - {path}:
+    for other in set(_numbered(path.parent / "stations.gpkg")) - {path}:
         with closing(GeoPackage(other)) as package:
             is_counted = set(FIELDS) <= set(package.layer("stations").fields().names())
         if is_counted:
             update_tables(other)
+
+
+def _numbered(path: Path) -> list[Path]:
+    """Return the files that counts have written under a name. A person's own copies are not among them."""
+    files = path.parent.glob(f"{path.stem}*{path.suffix}")
+    return sorted(file for file in files if re.fullmatch(rf"{path.stem}(_\d+)?", file.stem))
 
 
 def _figures(station: Row, confirmation: Confirmation) -> Row:
@@ -87,8 +95,6 @@ def _of_peak(peak: Peak) -> Row:
 
 def _update_summary(path: Path, figures: dict[str, Row]) -> None:
     """Change some cells of the engine's summary, in the rows that are known by their `frames_path`."""
-    if not path.is_file():
-        return
     try:
         header, *lines = before = list(csv.reader(io.StringIO(path.read_text(encoding="utf-8-sig"))))
         key, after = header.index("frames_path"), [header]

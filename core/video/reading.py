@@ -52,6 +52,8 @@ class Reading:
                 self.size = counted.frame.size
                 if writer:
                     writer.add(counted)
+        if "fish" in counter.model.card.classes and self._watch.is_dry():
+            self.cautions.append("never looks as if it were under water. Is it the right file?")
         if not self._samples:
             raise VideoError(
                 f"{self._recording.path} has no frame from {clock(self._window.start_s)} to the end given, or its own "

@@ -129,6 +129,10 @@ class Watch:
             spans.append(Span(edges[rest.first] if is_long or was_out else spans.pop().start_s, edges[rest.last]))
         return spans
 
+    def is_dry(self) -> bool:
+        """Say whether it has looked, and never seen the colour of water."""
+        return bool(self._colours) and not _is_water(np.array(self._colours).reshape(-1, 3)).any()
+
     def _glance(self, frame: Frame, time_s: float) -> None:
         rgb = cv2.resize(frame.rgb((2 * _SIZE[0], 2 * _SIZE[1]), True), _SIZE, interpolation=cv2.INTER_AREA)
         colour = np.add(cv2.mean(rgb)[:3], 1)

@@ -130,6 +130,8 @@ def test_the_deck_and_the_way_down_are_left_out(count, tmp_path):
     assert found["counted"] == "0:04.0 to 0:07.8" and found["counted"] in answer.warnings
     assert rows(tmp_path / "out" / "video_summary_2.csv")[0]["counted"] == found["counted"]
 
+    assert "under water" in count(path, "--end", 0.5).warnings and "under water" not in answer.warnings
+
     given = count(path, "--start", "0:04.2", "--end", 6.5, "--rate", 2).result
     assert [float(row["time_s"]) for row in rows(given["frames_path"])] == [4.2, 4.7, 5.2, 5.7, 6.2]
     assert (given["first_arrival_s"], given["duration_s"], given["times_from"]) == (1, 2, "given")
