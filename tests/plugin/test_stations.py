@@ -27,9 +27,8 @@ def test_stations_get_their_figures_and_show_their_pictures(desktop, plugin, pro
     (tmp_path / "clips").mkdir()
     write_video(tmp_path / "clips" / "José.mp4", swim([4] * 10)[0])
     videos = ["clips\\José.mp4 ", "gone.mp4", "", "clips/José.mp4"]
-    stations = write_vector(
-        tmp_path / "s.gpkg", shapely.points(range(4), 0), geometry_type="Point", video=videos, MAX_N=["007"] * 4
-    )
+    fields = {"video": videos, "MAX_N": ["007"] * 4, "start": np.array(["2026-12-01"] * 4, "datetime64[D]")}
+    stations = write_vector(tmp_path / "s.gpkg", shapely.points(range(4), 0), geometry_type="Point", **fields)
     outputs = process("video", STATIONS=str(stations), FIELD="video", OUTPUT_FOLDER=str(tmp_path / "out"))
     table = read_table(outputs["OUTPUT"], "stations")
     assert outputs["FAILED"] == 2 and table["MAX_N_input"].tolist() == ["007"] * 4
