@@ -114,7 +114,8 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Writt
         cautions.append(f"None of the polygons to exclude lies on {mosaic.path.name}, so nothing is excluded.")
     for caution in mosaic.cautions:
         report(Caution(caution))
-    tiles, block_tiles = int(np.prod(mosaic.grid.tile_shape)), job.block_tiles or card.backbone.block_tiles
+    tiles = int(np.prod(mosaic.grid.tile_shape))
+    block_tiles = job.block_tiles or (card.backbone.point_block_tiles if job.points else card.backbone.block_tiles)
     engine: Runtime | Cluster
     if job.scheduler:
         engine = _cluster(job, job.scheduler)

@@ -1,7 +1,7 @@
 """Give a pretrained model a first look, in place: `python -m colonycount.tools.first_look MODEL`.
 
 The look is distilled from the model's own answers, on the pretraining's ground without any of the five species, which
-so stay a fair test of animals that it has not met. It takes about two minutes of one core.
+so stay a fair test of animals that it has not met. It takes two to three minutes of one core.
 """
 
 import argparse

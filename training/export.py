@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from ..core.inference.gpu import Network
+from ..core.models.backbones import SHARED_FEATURES
 from ..core.models.file import Card, Model
 from ..core.models.first_look import FirstLook, take_shared_layers
-from ..core.models.networks import Compact, Counter, DensityNetwork
+from ..core.models.networks import Counter, DensityNetwork
 from .integers import use_integers
 
 _FEATURES = "shared_features"
@@ -37,7 +38,7 @@ def export(network: DensityNetwork, card: Card, look: FirstLook | None = None) -
     inputs = {"levels": torch.zeros(1, 4, 32, 32, dtype=torch.uint8)}
     if look:
         graphs["shared"] = graph_of(_ChannelsLast(take_shared_layers(twin), gives=True), inputs, [_FEATURES])
-        inputs = {_FEATURES: torch.zeros(1, 8, 8, Compact.fine_width, dtype=torch.uint8)}
+        inputs = {_FEATURES: torch.zeros(1, 8, 8, SHARED_FEATURES, dtype=torch.uint8)}
         graphs["look"] = graph_of(_ChannelsLast(_in_integers(look)), inputs, ["chances"])
     for name, outputs in (("density", ["cells"]), ("points", ["cells", "centres"])):
         if name in card.graph_names:

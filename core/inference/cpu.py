@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..geo.grid import CELL, STRIDE
-from ..models.backbones import NO_CENTRE
+from ..models.backbones import NO_CENTRE, SHARED_FEATURES
 from ..models.file import Model
 from ..workers import cores, workers
 from .cover import Rectangle, cover
@@ -115,13 +115,14 @@ class OnnxRuntime:
 
     def _features(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Run the shared layers. They need more memory than all the others, so they take a strip at a time."""
-        step, strips = _FEATURE_PIXELS, []
-        for top in range(0, pixels.shape[1], _STRIP_ROWS):
+        step, (_, rows, columns) = _FEATURE_PIXELS, pixels.shape
+        features = np.empty((rows // step, columns // step, SHARED_FEATURES), np.uint8)
+        for top in range(0, rows, _STRIP_ROWS):
             # They see less than one feature beyond their own.
             first = max(top - step, 0)
             (strip,) = self._shared(self._levels(pixels[:, first : top + _STRIP_ROWS + step]))
-            strips.append(strip[(top - first) // step :][: _STRIP_ROWS // step])
-        return np.concatenate(strips)
+            features[top // step :][: _STRIP_ROWS // step] = strip[(top - first) // step :][: _STRIP_ROWS // step]
+        return features
 
     def _levels(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         levels = np.empty(pixels.shape, np.uint8)

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .backbones import NO_CENTRE
-from .networks import Compact, Counter, DensityNetwork
+from .backbones import NO_CENTRE, SHARED_FEATURES
+from .networks import Counter, DensityNetwork
 from .quantized_layers import Leave, Residual, Unit
 
 _SHARED_LAYERS = 2
@@ -22,7 +22,7 @@ class FirstLook(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        width = Compact.fine_width
+        width = SHARED_FEATURES
         self.layers = nn.Sequential(
             Unit(width, width, 2),
             Unit(width, width, 2),
