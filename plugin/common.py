@@ -4,8 +4,8 @@ from enum import Enum
 from itertools import count
 from pathlib import Path
 
-from qgis.core import QgsMapLayer, QgsSettings
-from qgis.PyQt.QtCore import QCoreApplication
+from qgis.core import QgsMapLayer, QgsProject, QgsSettings
+from qgis.PyQt.QtCore import QCoreApplication, QStandardPaths
 from qgis.PyQt.QtGui import QIcon
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -39,6 +39,7 @@ class Setting(Enum):
     MODEL = "model"
     OWN_MODELS = "own_models"
     OUTPUT_FOLDER = "output_folder"
+    SURVEY_TABLE = "survey_table"
     OBSERVER = "observer"
     NO_LEARNING = "no_learning"
     PYTHON = "python"
@@ -52,3 +53,14 @@ class Setting(Enum):
     def set(self, value: str) -> None:
         """Remember a value."""
         QgsSettings().setValue(f"colonycount/{self.value}", value)
+
+
+def default_folder() -> Path:
+    """Return where results go until the user chooses: beside the project, or else among their documents."""
+    documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    return Path(QgsProject.instance().absolutePath() or documents) / NAME
+
+
+def results_folder() -> Path:
+    """Return where results go."""
+    return Path(Setting.OUTPUT_FOLDER.get() or default_folder())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from qgis.core import QgsApplication, QgsMapLayer, QgsProject
@@ -54,9 +55,10 @@ class ColonyCountPlugin:
             "count": (tr("Count colony"), lambda: self.panel().count()),
             "panel": (tr("Show the panel"), lambda: self.panel().setFocus()),
             "flight": (tr("Count a folder of photographs…"), lambda: self.panel().choose_flight()),
-            "survey": (tr("Count a survey…"), lambda: self.panel().count_survey()),
+            "draft": (tr("Draft a survey table…"), lambda: _dialogs().draft_table()),
+            "survey": (tr("Count a survey…"), lambda: _dialogs().count_survey(self.panel().form, self.panel().open_count)),
             "teach": (tr("Teach it your animals"), lambda: self.panel().teach()),
-            "train": (tr("Train a model on labels…"), lambda: self.panel().train()),
+            "train": (tr("Train a model on labels…"), lambda: _dialogs().train(self.panel().form)),
             "video": (tr("Count in video…"), self._count_in_video),
             "setup": (tr("Set up the engine…"), lambda: self.panel().offer_setup()),
         }
@@ -147,3 +149,9 @@ class ColonyCountPlugin:
         from .gui.video_dialog import count_in_video
 
         count_in_video(self._iface)
+
+
+def _dialogs() -> ModuleType:
+    from .gui import toolbox_dialogs
+
+    return toolbox_dialogs

@@ -22,6 +22,7 @@ REQUIRED = ("mosaic", "site", "date")
 MAX_BYTES = 20 * 2**20
 PAIRS_COLUMNS = ("pairs_factor", "pairs_factor_se", "pairs_source")
 _MOST_PAIRS_PER_ANIMAL = 10
+_YEARS = re.compile(r"(19|20)\d\d([-_. ]\d\d(\d\d)?)?")
 _DATE_IN_PATH = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[012])[-_.]?([0-3]\d)(?!\d)")
 
 
@@ -133,6 +134,8 @@ def suggest(mosaics: Sequence[PurePath]) -> list[tuple[str, str]]:
         own_parts = (mosaic.with_suffix("") if is_raster_name(mosaic) else mosaic).parts[shared[mosaic.anchor] :]
         names = [_DATE_IN_PATH.sub("", part).strip(" _-.") for part in own_parts]
         dates = ["-".join(found) for found in _DATE_IN_PATH.findall(str(mosaic))]
+        # A folder for each year is no site.
+        names.sort(key=lambda name: bool(_YEARS.fullmatch(name)))
         suggestions.append((next(filter(None, names), ""), dates[-1] if dates else ""))
     return suggestions
 

@@ -19,6 +19,7 @@ from qgis.core import (
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
+    QgsProcessingParameterFolderDestination,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
@@ -26,7 +27,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..common import icon, tr
+from ..common import free_name, icon, results_folder, tr
 from ..engine.launcher import Outcome
 from ..models import shipped_models
 from .command import Command
@@ -64,6 +65,19 @@ class Algorithm(AlgorithmWithInputs):
         """Add a parameter that most users leave alone."""
         parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
         self.addParameter(parameter)
+
+    def add_lasting(self, destination: QgsProcessingParameterDefinition, name: str = "") -> None:
+        """Add an output whose dialog proposes the folder of results, or a free name in it.
+
+        Processing would propose a temporary one, which QGIS deletes as it closes, with all the work that is put into it.
+        """
+        folder = results_folder()
+        destination.setGuiDefaultValueOverride(str(free_name(folder / name) if name else folder))
+        self.addParameter(destination)
+
+    def add_results_folder(self) -> None:
+        """Add OUTPUT_FOLDER."""
+        self.add_lasting(QgsProcessingParameterFolderDestination("OUTPUT_FOLDER", tr("Results")))
 
     def add_polygons(self, name: str, label: str, optional: bool = True) -> None:
         """Add a source of polygons, or of closed paths."""

@@ -7,7 +7,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputFile,
     QgsProcessingOutputNumber,
-    QgsProcessingParameterFolderDestination,
 )
 
 from ..common import tr
@@ -39,7 +38,7 @@ class EvaluateModel(Algorithm):
         """Declare the parameters and outputs."""
         self.add_label_parameters()
         self.add_model_parameters()
-        self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT_FOLDER", tr("Results")))
+        self.add_results_folder()
         self.addOutput(QgsProcessingOutputNumber("MAE", tr("Mean absolute error")))
         self.addOutput(QgsProcessingOutputNumber("RMSE", tr("Root mean square error")))
         self.addOutput(QgsProcessingOutputNumber("TOTAL_ERROR_PCT", tr("Error of the total (%)")))

@@ -14,7 +14,6 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
-    QgsProcessingParameterFolderDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
 )
@@ -60,7 +59,7 @@ class StitchFlight(Algorithm):
         self.add_advanced(
             QgsProcessingParameterString("CAMERA", tr("Camera, such as thermal (--camera)"), optional=True)
         )
-        self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT_FOLDER", tr("Results")))
+        self.add_results_folder()
         self.addOutput(QgsProcessingOutputFile("PICTURE", tr("Stitched picture")))
 
     def add_own_parameters(self) -> None:

@@ -9,7 +9,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputFile,
     QgsProcessingOutputNumber,
-    QgsProcessingParameterFolderDestination,
 )
 
 from ..common import tr
@@ -43,7 +42,7 @@ class CountFolder(Algorithm):
         self.add_polygons("ZONES", tr("Zones"))
         self.add_polygons("EXCLUDE", tr("Ground to exclude"))
         self.add_model_parameters()
-        self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT_FOLDER", tr("Results")))
+        self.add_results_folder()
         self.addOutput(QgsProcessingOutputFile("SUMMARY", tr("Summary table")))
         self.addOutput(QgsProcessingOutputNumber("COUNTED", tr("Mosaics counted now")))
         self.addOutput(QgsProcessingOutputNumber("REUSED", tr("Mosaics unchanged since they were counted")))

@@ -14,7 +14,6 @@ from qgis.core import (
     QgsProcessingParameterEnum,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
-    QgsProcessingParameterFolderDestination,
 )
 
 from ..common import tr
@@ -46,7 +45,7 @@ class DraftTable(Algorithm):
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         """Declare the parameters and outputs."""
         self.add_folder_parameters()
-        self.addParameter(QgsProcessingParameterFileDestination("OUTPUT", tr("Survey table"), tr("Tables (*.csv)")))
+        self.add_lasting(QgsProcessingParameterFileDestination("OUTPUT", tr("Survey table"), tr("Tables (*.csv)")), "survey.csv")
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -91,7 +90,7 @@ class CountSurvey(Algorithm):
         self.addParameter(
             QgsProcessingParameterEnum("DATE_ORDER", tr("Dates such as 01/12/2026"), orders, defaultValue=0)
         )
-        self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT_FOLDER", tr("Results")))
+        self.add_results_folder()
         self.addOutput(QgsProcessingOutputFile("SEASON", tr("The season's GeoPackage")))
         self.addOutput(QgsProcessingOutputFile("SUMMARY", tr("The season's table")))
         self.addOutput(QgsProcessingOutputNumber("FAILED", tr("Rows that could not be counted")))

@@ -23,7 +23,6 @@ from qgis.core import (
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
-    QgsProcessingParameterFolderDestination,
     QgsProcessingParameterNumber,
     QgsVectorLayer,
 )
@@ -96,7 +95,7 @@ class CountInVideo(Algorithm):
         self.add_advanced(QgsProcessingParameterNumber("BEST", best, whole, optional=True, minValue=1, maxValue=100))
         self.add_advanced(QgsProcessingParameterBoolean("JOIN", tr("Join all the videos in a station's folder"), False))
         self.addParameter(QgsProcessingParameterBoolean("OVERLAY", tr("Write videos with the density drawn on"), False))
-        self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT_FOLDER", tr("Results")))
+        self.add_results_folder()
         self.addOutput(QgsProcessingOutputVectorLayer("OUTPUT", tr("Counted stations")))
         self.addOutput(QgsProcessingOutputFile("SUMMARY", tr("Summary table")))
         self.addOutput(QgsProcessingOutputFile("SPECIES", tr("Table of confirmed MaxN by species")))
@@ -180,7 +179,7 @@ class TrainOnVideo(Algorithm):
         minutes, kinds = tr("Minutes, at most (5 if empty)"), QgsProcessingParameterNumber.Type
         self.addParameter(QgsProcessingParameterNumber("MINUTES", minutes, kinds.Double, optional=True, minValue=0.1))
         self.add_advanced(QgsProcessingParameterNumber("STEPS", tr("Steps"), kinds.Integer, optional=True, minValue=1))
-        self.addParameter(QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), tr("Models (*.ccmodel)")))
+        self.add_lasting(QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), tr("Models (*.ccmodel)")), "my_video_model.ccmodel")
         self.addOutput(QgsProcessingOutputBoolean("IS_WORSE", tr("The new model is worse")))
 
     def processAlgorithm(

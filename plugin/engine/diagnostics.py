@@ -1,4 +1,4 @@
-"""A report for a bug tracker or an IT desk. It holds no password and no home folder."""
+"""A report for a bug tracker or an IT desk. It holds no password, no home folder, and no folder of the user's data."""
 
 import os
 import platform
@@ -11,6 +11,7 @@ from qgis.core import Qgis, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QT_VERSION_STR
 
 from ... import __version__
+from ...core.results.schema import without_folders
 from . import process
 from .interpreters import built_environment, engine_folder, find_engine, named_python, probe, qgis_python
 from .launcher import run_command
@@ -22,7 +23,7 @@ from .wheels import proxy_variables
 
 def diagnose() -> str:
     """Describe this computer, try each interpreter and the engine, and add what children last printed."""
-    history = list(process.recent_output)
+    history = [without_folders(line) for line in process.recent_output]
     folder = engine_folder()
     existing = next((path for path in (folder, *folder.parents) if path.exists()), Path.home())
     lines = [
@@ -60,4 +61,7 @@ def diagnose() -> str:
     except EngineError as error:
         lines.append(f"Engine: {error}")
     report = "\n".join([*lines, "Recent output:", *(f"  {line}" for line in history)])
-    return re.sub(r"://[^/@\s]+@", "://***@", report).replace(str(Path.home()), "~")
+    # A package index may have its key before its host, or after its path.
+    report = re.sub(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])(\w+=)[^&\s]+", r"\1***", report)
+    # On Windows, Qt writes the home folder with the other slashes.
+    return report.replace(str(Path.home()), "~").replace(Path.home().as_posix(), "~")

@@ -16,11 +16,11 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.gui import QgisInterface, QgsMapLayerComboBox
-from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QWidget
 
 from ..algorithms.command import file_stem
-from ..common import NAME, Setting, tr
+from ..common import Setting, default_folder, results_folder, tr
 from ..ground import pixel_metres
 from ..models import needs_length
 from .layers import drawn_zones, is_result
@@ -51,7 +51,7 @@ class Form(QWidget):
         self.pixel_size = centimetre_box(tr(" cm a pixel"), tr("Enter the pixel size"))
         self.length = LengthField(iface.mapCanvas(), lambda: (self.mosaic.currentLayer(), self.pixel_size.value()))
         self._length_label = QLabel(tr("Animal length"))
-        self.folder = folder_chooser(Setting.OUTPUT_FOLDER.get() or str(_default_folder()))
+        self.folder = folder_chooser(str(results_folder()))
 
         layout = QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -89,7 +89,7 @@ class Form(QWidget):
 
     def results_folder(self) -> Path:
         """Return where the results go."""
-        return Path(self.folder.filePath() or _default_folder())
+        return Path(self.folder.filePath() or default_folder())
 
     def output(self, ending: str) -> Path:
         """Return the path of one of the mosaic's files."""
@@ -100,7 +100,7 @@ class Form(QWidget):
     def take_mosaic(self) -> dict[str, Any]:
         """Return INPUT, MODEL, ANIMAL_LENGTH and PIXEL_SIZE, and remember the model and the folder."""
         Setting.MODEL.set(self.model.current())
-        if (folder := self.output("").parent) != _default_folder() or Setting.OUTPUT_FOLDER.get():
+        if (folder := self.output("").parent) != default_folder() or Setting.OUTPUT_FOLDER.get():
             Setting.OUTPUT_FOLDER.set(str(folder))
         return {
             "INPUT": self.mosaic.currentLayer().id(),
@@ -223,8 +223,3 @@ def _is_colour(layer: QgsMapLayer) -> bool:
 
 def _is_polygons(layer: QgsMapLayer) -> bool:
     return isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Polygon
-
-
-def _default_folder() -> Path:
-    documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
-    return Path(QgsProject.instance().absolutePath() or documents) / NAME

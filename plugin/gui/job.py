@@ -1,5 +1,7 @@
 """A widget that runs one algorithm at a time in the background, with progress, time left and cancel."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from typing import Any
@@ -85,6 +87,7 @@ class JobBar(QWidget):
         parameters: dict[str, Any],
         done: Callable[[dict[str, Any], list[str]], object],
         timed: bool = True,
+        failed: Callable[[str], None] | None = None,
     ) -> None:
         """Run `colonycount:<algorithm>`, and call `done` with its outputs and warnings if it succeeds.
 
@@ -93,11 +96,13 @@ class JobBar(QWidget):
             parameters: Its parameters.
             done: Called on the main thread.
             timed: Whether its progress is even enough to tell the time left.
+            failed: Called with the reason if it fails, in place of the signal.
         """
         # The task borrows the context and the feedback, so they must outlive it.
         self._context, self._feedback, self._done = QgsProcessingContext(), _Feedback(), done
         self._context.setProject(QgsProject.instance())
         self._timed, self._first_progress = timed, None
+        self._failed = failed or self.failed.emit
         self._feedback.progressChanged.connect(self._show_progress)
         self._feedback.text_changed.connect(self._label.setText)
         self._feedback.scored.connect(self.scored)
@@ -155,4 +160,4 @@ class JobBar(QWidget):
         elif self._feedback.isCanceled():
             self.cancelled.emit()
         else:
-            self.failed.emit("\n".join(self._feedback.errors))
+            self._failed("\n".join(self._feedback.errors))

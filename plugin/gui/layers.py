@@ -88,7 +88,8 @@ def renew_labels(layer: QgsVectorLayer) -> None:
 def shown_result() -> str | None:
     """Return the GeoPackage of the uppermost result that is switched on."""
     for group in _groups():
-        for node in group.findLayers() if group.isVisible() else ():
+        # From below, since a season's dots are in its flights' files.
+        for node in reversed(group.findLayers()) if group.isVisible() else ():
             if isinstance(layer := node.layer(), QgsVectorLayer) and is_result(layer):
                 return str(layer.source().partition("|")[0])
     return None
@@ -129,9 +130,9 @@ def add_result(counts: Counts | SeasonCounts) -> None:
             node = group.insertLayer(0, layer)
             # A density that cannot give way to the dots would cover the animals.
             is_density = isinstance(layer, QgsRasterLayer)
-            is_on = name in shown or (is_density and (layer.hasScaleBasedVisibility() or not has_dots))
+            is_on = name.partition(" ")[0] in shown or (is_density and (layer.hasScaleBasedVisibility() or not has_dots))
             node.setItemVisibilityChecked(is_on)
-            node.setExpanded(is_on and (isinstance(counts, Counts) or not is_density))
+            node.setExpanded(is_on and (isinstance(counts, Counts) or name in shown))
     for other in _groups():
         if other is group or _overlap(other, group):
             other.setItemVisibilityChecked(other is group)
@@ -149,6 +150,14 @@ def find_mosaic(counts: Counts) -> QgsRasterLayer | None:
     # A folder of results may have been moved since, and the mosaic with it.
     named = (layer for layer in rasters if source.stem in (layer.name(), Path(layer.source()).stem))
     return next(iter(found or named), None)
+
+
+def take_crs_of_imagery() -> None:
+    """Give the project the CRS of its rasters, if they have only one."""
+    project = QgsProject.instance()
+    systems = [layer.crs() for layer in project.mapLayers().values() if isinstance(layer, QgsRasterLayer)]
+    if systems and systems[0].isValid() and all(crs == systems[0] for crs in systems):
+        project.setCrs(systems[0])
 
 
 def drawn_zones(path: Path, mosaic: QgsRasterLayer) -> QgsVectorLayer:
@@ -197,24 +206,25 @@ def _open_layers(counts: Counts | SeasonCounts, only_new: bool) -> dict[str, Qgs
     """Open a result's layers, uppermost first; or with `only_new`, those that it may have gained since the count."""
     if isinstance(counts, SeasonCounts):
         return {} if only_new else _season_layers(counts)
-    titles = {"animals": tr("Animals"), "reviewed": tr("Reviewed")}
+    titles = {"reviewed": tr("Reviewed")}
     titles |= {} if only_new else {"zones": tr("Zones"), "subcolonies": tr("Sub-colonies"), "tiles": tr("Tiles")}
     layers: dict[str, QgsMapLayer] = {name: QgsVectorLayer(counts.uri(name), title) for name, title in titles.items()}
     density = _density_layer(counts, tr("Density"))
-    layers["animals"].setScaleBasedVisibility(density.hasScaleBasedVisibility())
-    layers["animals"].setMinimumScale(density.maximumScale())
+    layers = {"animals": _dots_layer(counts, tr("Animals"), density)} | layers
     return layers if only_new else layers | {"density": density}
 
 
 def _season_layers(season: SeasonCounts) -> dict[str, QgsMapLayer]:
-    """Open a season's polygons, and the density of each site's latest surveys."""
+    """Open a season's polygons, and the dots and density of each site's latest surveys."""
     titles = {"zones": tr("Zones"), "surveys": tr("Surveys")}
-    layers: dict[str, QgsMapLayer] = {name: QgsVectorLayer(season.uri(name), title) for name, title in titles.items()}
+    polygons = {name: QgsVectorLayer(season.uri(name), title) for name, title in titles.items()}
+    dots, densities = {}, {}
     for part in _mapped_parts(season):
-        layers[f"density {part.path}"] = _density_layer(
-            part, tr("Density of {}").format(part.path.stem.removesuffix("_counts"))
-        )
-    return layers
+        flight = part.path.stem.removesuffix("_counts")
+        densities[f"density {part.path}"] = density = _density_layer(part, tr("Density of {}").format(flight))
+        if part.record.has_points:
+            dots[f"animals {part.path}"] = _dots_layer(part, tr("Animals of {}").format(flight), density)
+    return dots | polygons | densities
 
 
 def _mapped_parts(counts: Counts | SeasonCounts) -> list[Counts]:
@@ -235,6 +245,14 @@ def _density_layer(counts: Counts, title: str) -> QgsRasterLayer:
         density.setMinimumScale(0)
         density.setMaximumScale(scale)
     return density
+
+
+def _dots_layer(counts: Counts, title: str, density: QgsRasterLayer) -> QgsVectorLayer:
+    """Open dots that appear as the density gives way."""
+    dots = QgsVectorLayer(counts.uri("animals"), title)
+    dots.setScaleBasedVisibility(density.hasScaleBasedVisibility())
+    dots.setMinimumScale(density.maximumScale())
+    return dots
 
 
 def _uncover(mosaics: list[QgsRasterLayer]) -> None:

@@ -9,8 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgis import processing
-from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsReferencedRectangle
+from qgis.core import Qgis, QgsMapLayer, QgsProcessingUtils, QgsProject, QgsReferencedRectangle
 from qgis.gui import QgisInterface, QgsCollapsibleGroupBoxBasic, QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QFileDialog, QVBoxLayout, QWidget
@@ -24,8 +23,9 @@ from .flight import add_flight
 from .form import Form
 from .hand_in import HandIn
 from .job import JobBar
-from .layers import add_result, reload_result, shown_result
+from .layers import add_result, reload_result, shown_result, take_crs_of_imagery
 from .marking.page import MarkingPage
+from .missing_tags import ask_for_tag, in_panel_words
 from .printing.layout import update_layouts
 from .printing.map_layers import drop_unused_layers
 from .results import Results
@@ -120,8 +120,16 @@ class Panel(QgsDockWidget):
         if folder := QFileDialog.getExistingDirectory(self, tr("Choose the folder of one flight's photographs")):
             self.count_flight(folder)
 
-    def count_flight(self, folder: str) -> None:
-        """Stitch a flight, and count its picture. If the model will not do, the picture is there to teach on."""
+    def count_flight(self, folder: str, tags: dict[str, float] | None = None) -> None:
+        """Stitch a flight, and count its picture. If the model will not do, the picture is there to teach on.
+
+        `tags` are what the user has said of the photographs.
+        """
+        given = tags or {}
+
+        def explain(reason: str) -> None:
+            if not ask_for_tag(self, reason, given, partial(self.count_flight, folder)):
+                self._show_problem(in_panel_words(reason))
 
         def count(outputs: dict[str, Any], _: list[str]) -> None:
             if (picture := add_flight(self.form.results_folder(), Path(outputs["PICTURE"]))) is not None:
@@ -131,22 +139,16 @@ class Panel(QgsDockWidget):
                 self.count()
                 self._iface.mapCanvas().setReferencedExtent(_extent(picture))
 
-        if not self.job.busy and self.page is None and self._has_engine(partial(self.count_flight, folder)):
+        if not self.job.busy and self.page is None and self._has_engine(partial(self.count_flight, folder, tags)):
             self._hide_result()
-            self.job.start("stitch", {"INPUT": folder, "OUTPUT_FOLDER": str(self.form.results_folder())}, count)
+            parameters = {"INPUT": folder, "OUTPUT_FOLDER": str(self.form.results_folder()), **given}
+            self.job.start("stitch", parameters, count, failed=explain)
 
     def teach(self) -> None:
         """Go on teaching a model on the mosaic, or begin."""
         if self._is_ready() and self._has_engine(self.teach):
             shown = open_results(self._counts_path).parts if Path(self._counts_path).is_file() else []
             self.sessions.teach(self.form, shown)
-
-    def train(self) -> None:
-        """Ask for images and labels in Processing's own dialog, and choose the model that they give."""
-        outputs = processing.execAlgorithmDialog("colonycount:train")
-        self.form.model.list_models()
-        if outputs and outputs.get("OUTPUT") and not outputs["IS_WORSE"]:
-            self.form.model.choose(outputs["OUTPUT"])
 
     def correct(self) -> None:
         """Sweep the zone or survey that is selected in the table, or else everything."""
@@ -177,14 +179,12 @@ class Panel(QgsDockWidget):
             self._show_problem(str(error))
             return
         self._counts_path = path
+        was_empty = not QgsProject.instance().count()
         add_result(counts)
         self._refresh()
-
-    def count_survey(self) -> None:
-        """Ask for a survey table in Processing's own dialog, and show the season that it gives."""
-        outputs = processing.execAlgorithmDialog("colonycount:survey")
-        if outputs and outputs.get("SEASON"):
-            self.open_count(outputs["SEASON"])
+        if was_empty:
+            # QGIS is about to take the uppermost layer's CRS. A season's is in degrees, which squashes the animals.
+            QTimer.singleShot(0, take_crs_of_imagery)
 
     def offer_setup(self, support: int = Support.COUNTING) -> None:
         """Open the set-up window."""
@@ -216,7 +216,8 @@ class Panel(QgsDockWidget):
         """Keep in sight what the button would count, while the form is folded away."""
         choice = tr("{} on {}").format(Path(self.form.model.current()).stem, self.form.mosaic.currentText())
         short = self.fontMetrics().elidedText(choice, Qt.TextElideMode.ElideMiddle, _TITLE_WIDTH)
-        self.form_box.setTitle(short.replace("&", "&&") if self.form_box.isCollapsed() else tr("What to count"))
+        is_named = self.form_box.isCollapsed() and self.form.mosaic.currentLayer() is not None
+        self.form_box.setTitle(short.replace("&", "&&") if is_named else tr("What to count"))
 
     def _has_engine(self, again: Callable[[], None]) -> bool:
         """Say whether there is an engine. If not, offer set-up, after which the step is tried again."""
@@ -262,6 +263,8 @@ class Panel(QgsDockWidget):
         self.steps.follow(counts)
         # On a small screen the form would push the results out of sight.
         self.form_box.setCollapsed(self.form_box.isCollapsed() or self._iface.mainWindow().height() < _TALL_WINDOW)
+        if counts.path.is_relative_to(QgsProcessingUtils.tempFolder()):
+            warnings = [tr("QGIS deletes these results when it closes. Count into a folder before you check."), *warnings]
         if isinstance(counts, SeasonCounts):
             self.results.show_season(counts, warnings)
         else:

@@ -73,6 +73,11 @@ def test_bad_rows_are_named_and_an_ambiguous_date_is_asked_about(tmp_path):
         read_table(tmp_path / "t.csv")
 
 
+def test_a_folder_of_a_year_is_not_taken_for_a_site():
+    paths = ["C:/f/2025/cape_2025-12-01.tif", "C:/f/2026-27/cape/20261201.tif", "C:/f/2024/20241201.tif"]
+    assert [site for site, _ in suggest(list(map(PureWindowsPath, paths)))] == ["cape", "cape", "2024"]
+
+
 def test_a_drafted_table_reads_back(tmp_path):
     mosaics = [tmp_path / "Cape Royds" / "2026-12-01" / "odm_orthophoto.tif", tmp_path / "Beaufort_20270115.tif"]
     flights, _ = read_table(draft_table(mosaics, tmp_path / "t.csv"))

@@ -8,6 +8,7 @@ from qgis.PyQt.QtCore import Qt
 
 from colonycount.core.simulate import CRS
 from colonycount.plugin.common import Setting
+from colonycount.plugin.gui.layers import shown_result
 from colonycount.plugin.gui.zone_table import name_of
 from support.fieldwork import sql
 from support.files import box, on_map, read_table, write_vector
@@ -209,6 +210,9 @@ def test_a_season_from_a_folder_to_its_report(simulated, desktop, plugin, proces
     panel = plugin.panel()
     panel.open_count(process("checkdraw", COUNTS=season, PLOTS=30, SEED=0)["OUTPUT_COUNTS"])
     assert [name_of(row) for row in panel.results.zones.rows] == ["Cape 2025-12-01", "Cape 2026-12-01"]
+    assert "deletes these results" in panel.results.warnings.text() and shown_result() == season
+    (dots,) = QgsProject.instance().mapLayersByName("Animals of Cape_2026-12-01_Cape_2026-12-01")
+    assert dots.featureCount() > 1000
     panel.checks.check_button.click()
     shown = set()
     for _ in range(30):

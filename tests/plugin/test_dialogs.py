@@ -9,6 +9,7 @@ from qgis.core import QgsApplication, QgsLayerTreeModel, QgsProject
 from qgis.gui import QgsBrowserGuiModel, QgsLayerTreeView
 from qgis.PyQt.QtWidgets import QTextEdit
 
+from colonycount.plugin.common import results_folder
 from support.clips import swim, write_video
 from support.confirming import confirmed
 from support.fieldwork import call, flight
@@ -90,6 +91,9 @@ def test_every_dialog_runs_with_its_defaults(subjects, plugin, qgis_processing, 
         # A value that the dialog refuses would open a message box, and wait for ever.
         parameters = dialog.createProcessingParameters()
         assert dialog.algorithm().checkParameterValues(parameters, dialog.processingContext()) == (True, ""), name
+        if name in ("survey", "countflight", "train"):
+            # What people put work into must not go where QGIS deletes it.
+            assert str(results_folder()) in parameters.get("OUTPUT_FOLDER", parameters.get("OUTPUT")), name
         with qtbot.waitSignal(dialog.algorithmFinished, timeout=60_000) as ending:
             dialog.runButton().click()
             feedback = dialog.feedback

@@ -2,7 +2,7 @@
 
 import pytest
 from qgis.core import QgsProject, QgsVectorLayer
-from qgis.PyQt.QtWidgets import QFileDialog
+from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog
 
 from support.files import box, write_vector
 from support.flights import EXACT, fly, plan
@@ -11,10 +11,15 @@ from support.flights import EXACT, fly, plan
 def test_the_panel_counts_a_folder_and_shows_its_picture_and_footprints(
     plugin, simulated, qtbot, tmp_path, monkeypatch
 ):
-    fly(tmp_path / "card", simulated.rgb, plan((500, 700), 0.4, (360, 270)))
+    fly(tmp_path / "card", simulated.rgb, shots := plan((500, 700), 0.4, (360, 270)), without=["RelativeAltitude"])
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "card"))
     panel = plugin.panel()
     panel.form.flight_button.click()
+    qtbot.waitUntil(lambda: not panel.job.busy, timeout=120_000)
+    question = panel.findChild(QInputDialog)
+    assert "Height above the ground" in question.labelText()
+    question.setDoubleValue(shots[0].height * 0.12)
+    question.accept()
     qtbot.waitUntil(lambda: not panel.job.busy, timeout=120_000)
     assert not panel.problem.text() and "Stitched from 4 of 4 photographs" in panel.results.details.text()
     result, flight = QgsProject.instance().layerTreeRoot().children()

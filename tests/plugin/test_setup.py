@@ -21,6 +21,7 @@ from colonycount.core.results.store import CountFile
 from colonycount.plugin.common import Setting
 from colonycount.plugin.engine import describe, installer, interpreters, kits
 from colonycount.plugin.engine.diagnostics import diagnose
+from colonycount.plugin.engine.process import recent_output
 from colonycount.plugin.engine.interpreters import find_engine, programs_under
 from colonycount.plugin.engine.process import Ending, Python
 from colonycount.plugin.engine.support import Support
@@ -203,7 +204,10 @@ def test_a_named_interpreter_that_is_missing_is_named(bare, mosaic, process, tmp
     Setting.PYTHON.set(str(tmp_path / "python"))
     with pytest.raises(QgsProcessingException, match="python could not be started"):
         process("count", INPUT=str(mosaic))
-    assert "could not be started" in diagnose()
+    recent_output.append("/surveys/Hidden Cove/a.tif: https://me:p@ss@index.example/simple?token=k3y")
+    report = diagnose()
+    assert "could not be started" in report and "a.tif" in report and "index.example" in report
+    assert not any(secret in report for secret in ("Hidden Cove", "p@ss", "ss@index", "k3y"))
 
 
 @pytest.mark.parametrize(
