@@ -23,7 +23,7 @@ from .layers import results_over
 from .marking.tool import MarkTool
 
 # No result has this colour.
-_COLOUR = QColor(0, 229, 255)
+_COLOUR = QColor(170, 255, 0)
 _RAMP = [qRgba(*_COLOUR.getRgb()[:3], round(0.8 * level)) for level in range(256)]
 _VEIL = QColor(0, 0, 0, 90)
 _REDRAW_MS = 300
