@@ -40,6 +40,7 @@ COLONY = "05c_0023"
 SITES, ZONES_IN_SITE = 100, 10
 ELEPHANT_CM, ELEPHANT_PLACE = 300, TRANSFORM @ Affine.scale(0.15 / 0.12)
 TEACHING_STEPS = 60
+CHARTS = ("matplotlib.figure",)
 IS_CPU = "--cpu" in sys.argv
 
 
@@ -94,7 +95,9 @@ def measure(feature: Feature, out: Path) -> None:
     in_shell = partial(subprocess.run, command(*feature.words), check=True, capture_output=True)
     out.mkdir(exist_ok=True)
     before, times = shutil.copytree(out, out.with_name("before")), []
-    for way in (in_shell, in_toolbox, in_python):
+    # The ways differ by a start, which is lost in a whole season's minutes.
+    is_long = out.name == f"season{SITES}"
+    for way in (in_shell,) if is_long else (in_shell, in_toolbox, in_python):
         shutil.rmtree(out)
         shutil.copytree(before, out)
         times.append(seconds_of(way))
@@ -159,7 +162,7 @@ def hand_in(name: str, counts: Path, *more: str) -> None:
     out, read = counts.parent, partial(floors.densities, counts.parent)
     report, archive = out / "report.html", out / "archive.zip"
     parameters = {"COUNTS": counts, "OUTPUT": report}
-    measure(Feature(f"report: {name}", ("report", counts), "report", parameters, ("matplotlib.figure",), read), out)
+    measure(Feature(f"report: {name}", ("report", counts), "report", parameters, CHARTS, read), out)
     said = {"creator": "Ana", "scientific-name": "Pygoscelis papua"} | dict(zip(("site", "date"), more, strict=False))
     words = ("export", counts, "--format", "darwin-core", "--licence", "CC-BY", "--out", archive)
     options = [f"--{option}={value}" for option, value in said.items()]
@@ -180,14 +183,14 @@ def checks(folder: Path) -> None:
         drawing = {"COUNTS": counts, "OWN_UNIT": "adults", "PRECISION": 3, "SEED": 1, "LEARN": False}
         measure(step(f"check, first round: {size}", draw, "checkdraw", drawing), out)
         sql(counts, "UPDATE plots SET hand_count = round(abundance * (0.6 + fid % 7 / 8.0))")
-        estimate = ("check", "estimate", counts), "checkestimate", {"COUNTS": counts}, ("matplotlib.figure",)
+        estimate = ("check", "estimate", counts), "checkestimate", {"COUNTS": counts}, CHARTS
         measure(step(f"check, estimate: {size}", *estimate), out)
         measure(
             step(f"check, effort of the next: {size}", (*draw, "--preview"), "checkdraw", drawing | {"PREVIEW": True}),
             out,
         )
         hand_in(size, counts, "Cape", "2026-12-01")
-        measure(step(f"check, next round: {size}", draw, "checkdraw", drawing), out)
+        measure(step(f"check, next round: {size}", draw, "checkdraw", drawing, CHARTS), out)
 
 
 @cache
@@ -210,12 +213,12 @@ def seasons(folder: Path) -> None:
         table, shapes = season_table(folder, sites)
         out, size = folder / f"season{sites}", f"{sites} sites"
         season, read = out / "season.gpkg", partial(floors.densities, out)
-        words, parameters = ("survey", table, "--out", out), {"TABLE": table, "OUTPUT_FOLDER": out, "POINTS": False}
+        words, parameters = ("survey", table, "--points", "--out", out), {"TABLE": table, "OUTPUT_FOLDER": out}
         network = partial(floors.network, table.parent.glob("*.tif"))
         measure(Feature(f"survey: {size}", words, "survey", parameters, ("onnxruntime",), network), out)
         zoned = (*words, "--zones", shapes), "survey", parameters | {"ZONES": shapes}
         measure(Feature(f"survey again, new zones: {size}", *zoned, work=read), out)
-        measure(Feature(f"compare: {size}", ("compare", season), "compare", {"SEASON": season}, work=read), out)
+        measure(Feature(f"compare: {size}", ("compare", season), "compare", {"SEASON": season}, CHARTS, read), out)
         hand_in(size, season)
         draw = ("check", "draw", season, "--unit", "adults", "--plots", 150, "--seed", 1)
         drawing = {"COUNTS": season, "OWN_UNIT": "adults", "PLOTS": 150, "SEED": 1}
@@ -242,7 +245,7 @@ def savanna(folder: Path, side: int) -> tuple[Path, Path]:
 def teaching(folder: Path) -> None:
     """Time the general model's count, its suggestions, and a short round of teaching it."""
     model = ("--model", "animals", "--animal-length", f"{ELEPHANT_CM}cm")
-    for side in (1, 8):
+    for side in (1, 6):
         (mosaic, _), out = savanna(folder, side), folder / f"teaching{side}"
         counting = {"INPUT": mosaic, "MODEL": "animals", "ANIMAL_LENGTH": ELEPHANT_CM}
         floor = ("onnxruntime",), partial(floors.network, [mosaic], ELEPHANT_CM / 100)
@@ -282,7 +285,7 @@ def panel(folder: Path) -> None:
     """Time the panel in QGIS desktop, from each click until the map is drawn, beside the floor of a count."""
     if not (season := folder / f"season{SITES}" / "season.gpkg").exists():
         table, shapes = season_table(folder, SITES)
-        call("survey", table, "--zones", shapes, "--out", season.parent)
+        call("survey", table, "--zones", shapes, "--points", "--out", season.parent)
     mosaic = Path(counted(folder, 16).with_name("colony16.tif"))
     floor = start_seconds("onnxruntime") + seconds_of(partial(floors.network, [mosaic]))
     (folder / "panel").mkdir()

@@ -56,7 +56,10 @@ class ColonyCountPlugin:
             "panel": (tr("Show the panel"), lambda: self.panel().setFocus()),
             "flight": (tr("Count a folder of photographs…"), lambda: self.panel().choose_flight()),
             "draft": (tr("Draft a survey table…"), lambda: _dialogs().draft_table()),
-            "survey": (tr("Count a survey…"), lambda: _dialogs().count_survey(self.panel().form, self.panel().open_count)),
+            "survey": (
+                tr("Count a survey…"),
+                lambda: _dialogs().count_survey(self.panel().form, self.panel().open_count),
+            ),
             "teach": (tr("Teach it your animals"), lambda: self.panel().teach()),
             "train": (tr("Train a model on labels…"), lambda: _dialogs().train(self.panel().form)),
             "video": (tr("Count in video…"), self._count_in_video),

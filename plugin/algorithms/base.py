@@ -69,7 +69,7 @@ class Algorithm(AlgorithmWithInputs):
     def add_lasting(self, destination: QgsProcessingParameterDefinition, name: str = "") -> None:
         """Add an output whose dialog proposes the folder of results, or a free name in it.
 
-        Processing would propose a temporary one, which QGIS deletes as it closes, with all the work that is put into it.
+        Processing would propose a temporary one, which QGIS deletes as it closes, with any hand work in it.
         """
         folder = results_folder()
         destination.setGuiDefaultValueOverride(str(free_name(folder / name) if name else folder))

@@ -45,7 +45,9 @@ class DraftTable(Algorithm):
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         """Declare the parameters and outputs."""
         self.add_folder_parameters()
-        self.add_lasting(QgsProcessingParameterFileDestination("OUTPUT", tr("Survey table"), tr("Tables (*.csv)")), "survey.csv")
+        self.add_lasting(
+            QgsProcessingParameterFileDestination("OUTPUT", tr("Survey table"), tr("Tables (*.csv)")), "survey.csv"
+        )
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback

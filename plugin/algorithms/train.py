@@ -63,7 +63,10 @@ class TrainModel(Algorithm):
         ):
             self.add_advanced(QgsProcessingParameterString(name, label, optional=True))
         self.add_advanced(QgsProcessingParameterBoolean("FINISH", tr("Finish a cancelled run"), False))
-        self.add_lasting(QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), tr("Models (*.ccmodel)")), "my_model.ccmodel")
+        self.add_lasting(
+            QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), tr("Models (*.ccmodel)")),
+            "my_model.ccmodel",
+        )
         self.addOutput(QgsProcessingOutputString("VERDICT", tr("Before and after")))
         self.addOutput(QgsProcessingOutputBoolean("IS_WORSE", tr("The new model is worse")))
         self.addOutput(QgsProcessingOutputString("STARTED_FROM", tr("The model that it started from")))

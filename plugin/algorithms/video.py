@@ -179,7 +179,10 @@ class TrainOnVideo(Algorithm):
         minutes, kinds = tr("Minutes, at most (5 if empty)"), QgsProcessingParameterNumber.Type
         self.addParameter(QgsProcessingParameterNumber("MINUTES", minutes, kinds.Double, optional=True, minValue=0.1))
         self.add_advanced(QgsProcessingParameterNumber("STEPS", tr("Steps"), kinds.Integer, optional=True, minValue=1))
-        self.add_lasting(QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), tr("Models (*.ccmodel)")), "my_video_model.ccmodel")
+        self.add_lasting(
+            QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), tr("Models (*.ccmodel)")),
+            "my_video_model.ccmodel",
+        )
         self.addOutput(QgsProcessingOutputBoolean("IS_WORSE", tr("The new model is worse")))
 
     def processAlgorithm(

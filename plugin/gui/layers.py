@@ -130,7 +130,9 @@ def add_result(counts: Counts | SeasonCounts) -> None:
             node = group.insertLayer(0, layer)
             # A density that cannot give way to the dots would cover the animals.
             is_density = isinstance(layer, QgsRasterLayer)
-            is_on = name.partition(" ")[0] in shown or (is_density and (layer.hasScaleBasedVisibility() or not has_dots))
+            is_on = name.partition(" ")[0] in shown or (
+                is_density and (layer.hasScaleBasedVisibility() or not has_dots)
+            )
             node.setItemVisibilityChecked(is_on)
             node.setExpanded(is_on and (isinstance(counts, Counts) or name in shown))
     for other in _groups():

@@ -10,7 +10,9 @@ from qgis.PyQt.QtWidgets import QInputDialog, QWidget
 from ..common import NAME, tr
 
 
-def ask_for_tag(parent: QWidget, reason: str, given: dict[str, float], retry: Callable[[dict[str, float]], None]) -> bool:
+def ask_for_tag(
+    parent: QWidget, reason: str, given: dict[str, float], retry: Callable[[dict[str, float]], None]
+) -> bool:
     """Ask for a number that stitching lacked, if that is why it failed, and say whether anything was asked.
 
     Args:
@@ -21,7 +23,9 @@ def ask_for_tag(parent: QWidget, reason: str, given: dict[str, float], retry: Ca
     """
     questions = {
         "HEIGHT": tr("The photographs do not give a height that can be used.\nHeight above the ground, in metres:"),
-        "FOCAL_LENGTH": tr("The photographs do not give their focal length.\nFocal length as on a 35 mm camera, in mm:"),
+        "FOCAL_LENGTH": tr(
+            "The photographs do not give their focal length.\nFocal length as on a 35 mm camera, in mm:"
+        ),
     }
     lacking = [name for name in questions if f"--{name.lower().replace('_', '-')} " in reason and name not in given]
     if not lacking:

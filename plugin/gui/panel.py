@@ -264,7 +264,10 @@ class Panel(QgsDockWidget):
         # On a small screen the form would push the results out of sight.
         self.form_box.setCollapsed(self.form_box.isCollapsed() or self._iface.mainWindow().height() < _TALL_WINDOW)
         if counts.path.is_relative_to(QgsProcessingUtils.tempFolder()):
-            warnings = [tr("QGIS deletes these results when it closes. Count into a folder before you check."), *warnings]
+            warnings = [
+                tr("QGIS deletes these results when it closes. Count into a folder before you check."),
+                *warnings,
+            ]
         if isinstance(counts, SeasonCounts):
             self.results.show_season(counts, warnings)
         else:

@@ -64,5 +64,5 @@ def train(form: Form) -> None:
 def _run(algorithm: str, parameters: dict[str, Any], done: Callable[[Outputs], None]) -> None:
     """Show an algorithm's dialog, and call `done` as soon as a run succeeds, without waiting for it to be closed."""
     dialog = processing.createAlgorithmDialog(f"colonycount:{algorithm}", parameters)
-    dialog.algorithmFinished.connect(lambda succeeded, outputs: succeeded and done(outputs))
+    dialog.algorithmFinished.connect(lambda succeeded, outputs: done(outputs) if succeeded else None)
     dialog.exec()

@@ -21,9 +21,8 @@ from colonycount.core.results.store import CountFile
 from colonycount.plugin.common import Setting
 from colonycount.plugin.engine import describe, installer, interpreters, kits
 from colonycount.plugin.engine.diagnostics import diagnose
-from colonycount.plugin.engine.process import recent_output
 from colonycount.plugin.engine.interpreters import find_engine, programs_under
-from colonycount.plugin.engine.process import Ending, Python
+from colonycount.plugin.engine.process import Ending, Python, recent_output
 from colonycount.plugin.engine.support import Support
 from support import ROOT
 from support.pythons import snapshot
