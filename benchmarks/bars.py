@@ -29,6 +29,7 @@ from support.files import resized, write_raster
 
 # A gigapixel is so many patches a side, each so many tiles a side.
 PATCHES, PATCH_TILES = 18, 4
+FINE_PATCHES = 17
 JPEG = {"compress": "jpeg", "photometric": "ycbcr"}
 # A tile with no more birds than this has mostly lone ones.
 FEW_BIRDS = 20
@@ -140,7 +141,12 @@ def fine(folder: Path) -> None:
 
     for name, profile in (("JPEG", JPEG), ("DEFLATE", {})):
         path = write_patches(
-            folder / "giga.tif", patch, 17, 17, transform=TRANSFORM @ Affine.scale(1 / times), **profile
+            folder / "giga.tif",
+            patch,
+            FINE_PATCHES,
+            FINE_PATCHES,
+            transform=TRANSFORM @ Affine.scale(1 / times),
+            **profile,
         )
         (seconds, megabytes), decoding = timed("count", path, "--out", folder), decoding_seconds(path)
         print(f"2 cm {name}: {seconds / decoding:.2f} times decoding ({decoding:.1f} s; bar 1.4), {megabytes:.0f} MB")

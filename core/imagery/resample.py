@@ -7,7 +7,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ _LOBES = 3
 _ONE = 4096
 _AT_ONCE = 16
 # So few at a time stay in the CPU's cache.
-_STRIPS = 4
+_STRIPS = 2
 _thread_pools = cache(ThreadpoolController)
 _limits_lock = threading.Lock()
 _limits: list[Any] = []
@@ -88,8 +88,9 @@ def resample(
             # A mosaic in degrees at the model's pixel size is too fine across only.
             strip = stored[:, rows.start - corner[0] : rows.stop - corner[0]][:, made].astype(np.float32)
         else:
-            parts = [weights @ stored[:, part].astype(np.float32) for part, weights in down[start : start + _STRIPS]]
-            strip = np.concatenate(parts, axis=1)
+            strip = np.empty((len(stored), len(rows[made]), stored.shape[2]), np.float32)
+            for index, (part, weights) in enumerate(down[start : start + _STRIPS]):
+                np.matmul(weights, stored[:, part].astype(np.float32), out=strip[:, index * _AT_ONCE :][:, :_AT_ONCE])
             np.rint(strip, out=strip)
         lines = strip.reshape(-1, strip.shape[2])
         flat = np.empty((len(lines), len(columns)), np.float32)
@@ -104,6 +105,8 @@ def resample(
     return scaled
 
 
+# The slabs of a block, and the blocks of a column, have the same filters across.
+@lru_cache(maxsize=64)
 def _filters(wanted: range, scale: float, first: int, length: int) -> list[tuple[slice, NDArray[np.float32]]]:
     """Return, for each run of outputs, the inputs that it reads and the `(outputs, inputs)` weights."""
     width = max(scale, 1)
