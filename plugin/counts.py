@@ -106,6 +106,7 @@ class SeasonCounts(GeoPackage):
     def __init__(self, path: str | Path, record: SeasonRecord) -> None:
         super().__init__(path)
         self.record = record
+        self._opened: dict[str, Counts | SeasonCounts] = {}
 
     @cached_property
     def parts(self) -> list[Counts]:
@@ -126,12 +127,12 @@ class SeasonCounts(GeoPackage):
     def parts_of(self, row: Row | None) -> list[Counts]:
         """Return those of one survey's row, or with None of all."""
         surveys = [one for one in self.record.surveys if row is None or (one.site, one.date) == (row.site, row.date)]
-        opened = []
-        for part in (part for survey in surveys for part in survey.parts):
+        links = [part.counts for survey in surveys for part in survey.parts]
+        for link in set(links) - self._opened.keys():
             # The engine names a count that is missing, at the next step.
             with suppress(ValueError):
-                opened.append(open_results(self.path.parent / part.counts))
-        return [counts for counts in opened if isinstance(counts, Counts)]
+                self._opened[link] = open_results(self.path.parent / link)
+        return [counts for counts in map(self._opened.get, links) if isinstance(counts, Counts)]
 
     def plots_left(self) -> int:
         """Return how many of the drawn plots nobody has looked at."""

@@ -37,6 +37,7 @@ class Form(QWidget):
     def __init__(self, iface: QgisInterface) -> None:
         super().__init__()
         self._iface = iface
+        self._result_ids: set[str] = set()
         self.mosaic = _layer_box(Qgis.LayerFilter.RasterLayer)
         self.zones = _layer_box(Qgis.LayerFilter.PolygonLayer | Qgis.LayerFilter.LineLayer, tr("None"))
         self.exclude = _layer_box(Qgis.LayerFilter.PolygonLayer | Qgis.LayerFilter.LineLayer, tr("Nothing"))
@@ -143,8 +144,8 @@ class Form(QWidget):
         self._iface.actionAddFeature().trigger()
 
     def _preset(self) -> None:
-        self._hide_results()
         project = QgsProject.instance()
+        self._hide_results(list(project.mapLayers().values()))
         shown = [layer for layer in project.layerTreeRoot().checkedLayers() if not is_result(layer)]
         self.mosaic.setLayer(next(filter(_is_colour, shown), self.mosaic.currentLayer()))
         polygons = list(filter(_is_polygons, shown))
@@ -164,10 +165,12 @@ class Form(QWidget):
         elif _is_polygons(layer) and layer is not self.exclude.currentLayer():
             self.zones.setLayer(layer)
 
-    def _hide_results(self) -> None:
-        results = list(filter(is_result, QgsProject.instance().mapLayers().values()))
-        for box in (self.mosaic, self.zones, self.exclude):
-            box.setExceptedLayerList(results)
+    def _hide_results(self, added: list[QgsMapLayer]) -> None:
+        if new := {layer.id() for layer in added if is_result(layer)}:
+            self._result_ids |= new
+            results = [layer for key, layer in QgsProject.instance().mapLayers().items() if key in self._result_ids]
+            for box in (self.mosaic, self.zones, self.exclude):
+                box.setExceptedLayerList(results)
 
     def _zones_changed(self) -> None:
         self.selected_only.setChecked(False)

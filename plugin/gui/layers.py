@@ -124,17 +124,17 @@ def add_result(counts: Counts | SeasonCounts) -> None:
     has_dots = isinstance(counts, Counts) and counts.record.has_points
     # A season's surveys and zones would label the same ground twice.
     shown = ("animals", "reviewed", *(["zones"] if counts.record.zones else ["subcolonies", "surveys"]))
-    for name, layer in reversed(layers.items()):
-        if layer.isValid() and name not in present:
-            project.addMapLayer(layer, False)
-            node = group.insertLayer(0, layer)
-            # A density that cannot give way to the dots would cover the animals.
-            is_density = isinstance(layer, QgsRasterLayer)
-            is_on = name.partition(" ")[0] in shown or (
-                is_density and (layer.hasScaleBasedVisibility() or not has_dots)
-            )
-            node.setItemVisibilityChecked(is_on)
-            node.setExpanded(is_on and (isinstance(counts, Counts) or name in shown))
+    layers = {name: layer for name, layer in layers.items() if layer.isValid() and name not in present}
+    # All at once, because QGIS goes through the whole project after each addition, and a season has hundreds.
+    project.addMapLayers(list(layers.values()), False)
+    nodes = list(map(QgsLayerTreeLayer, layers.values()))
+    for (name, layer), node in zip(layers.items(), nodes):
+        # A density that cannot give way to the dots would cover the animals.
+        is_density = isinstance(layer, QgsRasterLayer)
+        is_on = name.partition(" ")[0] in shown or (is_density and (layer.hasScaleBasedVisibility() or not has_dots))
+        node.setItemVisibilityChecked(is_on)
+        node.setExpanded(is_on and (isinstance(counts, Counts) or name in shown))
+    group.insertChildNodes(0, nodes)
     for other in _groups():
         if other is group or _overlap(other, group):
             other.setItemVisibilityChecked(other is group)
@@ -144,14 +144,14 @@ def add_result(counts: Counts | SeasonCounts) -> None:
 def find_mosaic(counts: Counts) -> QgsRasterLayer | None:
     """Return the layer of a count's mosaic, which is added to the project if it is not there."""
     project, source = QgsProject.instance(), Path(counts.record.input)
-    rasters = [one for one in project.mapLayers().values() if isinstance(one, QgsRasterLayer) and not is_result(one)]
-    found = [layer for layer in rasters if Path(layer.source()) == source]
+    rasters = [one for one in project.mapLayers().values() if isinstance(one, QgsRasterLayer)]
+    found = [layer for layer in rasters if source.name in layer.source() and Path(layer.source()) == source]
     if not found and source.is_file() and (layer := QgsRasterLayer(str(source), source.stem)).isValid():
         project.layerTreeRoot().addLayer(project.addMapLayer(layer, False))
         return layer
     # A folder of results may have been moved since, and the mosaic with it.
     named = (layer for layer in rasters if source.stem in (layer.name(), Path(layer.source()).stem))
-    return next(iter(found or named), None)
+    return next((layer for layer in found or named if not is_result(layer)), None)
 
 
 def take_crs_of_imagery() -> None:

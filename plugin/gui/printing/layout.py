@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import count, product
+from itertools import count
 from pathlib import Path
 
 from qgis.core import (
@@ -15,6 +15,7 @@ from qgis.core import (
     QgsPointXY,
     QgsPrintLayout,
     QgsProject,
+    QgsRasterBlock,
     QgsRasterLayer,
     QgsRectangle,
 )
@@ -127,8 +128,8 @@ def _surveyed_extent(densities: list[QgsRasterLayer], crs: QgsCoordinateReferenc
         across, down = box.width() / _SAMPLES, box.height() / _SAMPLES
         places = [
             QgsPointXY(box.xMinimum() + (column + 0.5) * across, box.yMaximum() - (row + 0.5) * down)
-            for row, column in product(range(_SAMPLES), repeat=2)
-            if not block.isNoData(row, column)
+            for row in range(_SAMPLES)
+            for column in _outermost(block, row)
         ]
         # Ground that is narrower than the samples are apart may be missed.
         ground = QgsGeometry.fromMultiPointXY(places).convexHull() if places else QgsGeometry.fromRect(box)
@@ -136,3 +137,12 @@ def _surveyed_extent(densities: list[QgsRasterLayer], crs: QgsCoordinateReferenc
         ground.transform(transform)
         extent.combineExtentWith(ground.boundingBox())
     return extent
+
+
+def _outermost(block: QgsRasterBlock, row: int) -> list[int]:
+    """Return the first and the last column of a row that have a value, if any has."""
+    columns = range(block.width())
+    first = next((column for column in columns if not block.isNoData(row, column)), None)
+    if first is None:
+        return []
+    return [first, next(column for column in reversed(columns) if not block.isNoData(row, column))]
