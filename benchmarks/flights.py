@@ -240,7 +240,7 @@ def _timed(lines: int, length: int, grain_levels: int) -> float:
     with tempfile.TemporaryDirectory() as name:
         files = _large_flight(Path(name, "flight"), lines, length, grain_levels)
         start = time.process_time()
-        for file in (sample := files[:40]):
+        for file in (sample := np.random.default_rng(0).permutation(np.array(files))[:200]):
             with Image.open(file) as image:
                 image.load()
         decoding = (time.process_time() - start) * len(files) / len(sample)
@@ -248,9 +248,10 @@ def _timed(lines: int, length: int, grain_levels: int) -> float:
         wall, processor, peak = map(
             float, subprocess.check_output([sys.executable, "-c", _MEASURE, *arguments]).split()
         )
+        megabytes = np.mean([file.stat().st_size for file in files]) / 1e6
         gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
         print(
-            f"{len(files)} photographs of {files[0].stat().st_size / 1e6:.1f} MB: decoding {decoding:.0f} s;",
+            f"{len(files)} photographs of {megabytes:.1f} MB: decoding {decoding:.0f} s;",
             f"counting {wall:.0f} s by the clock and {processor:.0f} s of processor,",
             f"{processor / decoding:.2f} times the decoding; {gigabytes:.2f} GB",
             flush=True,
