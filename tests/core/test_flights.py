@@ -169,13 +169,14 @@ def test_photographs_given_one_by_one_get_no_counts_to_add_up_unless_asked(fligh
     files = [*photographs_in(flight[0])[:2], save(tmp_path / "far.jpg", replace(SMALL, x=9000))]
 
     def summary(out, *options):
-        status, _ = run("count", *files, "--pixel-size", "8cm", "--out", out, *options)
+        status, events = run("count", *files, "--pixel-size", "8cm", "--out", out, *options)
+        assert all(f'"{flight[0]}"' in error["message"] for error in events["error"])
         with (out / "summary.csv").open(encoding="utf-8-sig") as file:
             return status, list(csv.DictReader(file))
 
     status, (far, *refused) = summary(tmp_path / "default")
     assert status == 1 and far["abundance"] and len(refused) == 2
-    assert all(not row["abundance"] and f'"{flight[0]}"' in row["error"] for row in refused)
+    assert all(not row["abundance"] and f'"{flight[0].name}"' in row["error"] for row in refused)
     status, rows = summary(tmp_path / "asked", "--separately")
     assert status == 0 and ["animals twice" in row["warnings"] for row in rows] == [True, True, False]
 
