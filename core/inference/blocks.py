@@ -89,13 +89,15 @@ def block_shape(
     Large blocks waste less on halos, but a worker that is left without one waits for the others. Any window of a
     striped file costs its full width, so blocks are long and low unless the workers share what is decoded.
     """
-    grid, most_rows = mosaic.grid, block_tiles**2
+    grid, most_rows, most_columns = mosaic.grid, block_tiles**2, block_tiles**2
     if mosaic.striped and not shares_strips:
         most_rows = 1
     elif mosaic.striped:
         most_rows = int(np.clip(_STRIP_BYTES // (4 * grid.width * TILE) - 1, 1, block_tiles))
+        # The strips need the memory, and the halo of a low block is nearly all above and below it.
+        most_columns = 2 * block_tiles
     down, across = grid.tile_shape
-    rows, columns = np.indices((min(down, most_rows), min(across, block_tiles**2))).reshape(2, -1) + 1
+    rows, columns = np.indices((min(down, most_rows), min(across, most_columns))).reshape(2, -1) + 1
     pixels = (rows * TILE + 2 * halo) * (columns * TILE + 2 * halo)
     turns = np.ceil(np.ceil(down / rows) * np.ceil(across / columns) / workers)
     # In a batch no worker waits, so small mosaics are not cut smaller than this.

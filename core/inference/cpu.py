@@ -18,7 +18,7 @@ from .prediction import Prediction
 _LOOKUPS_AT_ONCE = 2**17
 # Pixels along each side of one of the features that a first look shares.
 _FEATURE_PIXELS = 4
-_STRIP_ROWS = 320
+_STRIP_PIXELS = 1_000_000
 
 
 class Graph:
@@ -117,11 +117,12 @@ class OnnxRuntime:
         """Run the shared layers. They need more memory than all the others, so they take a strip at a time."""
         step, (_, rows, columns) = _FEATURE_PIXELS, pixels.shape
         features = np.empty((rows // step, columns // step, SHARED_FEATURES), np.uint8)
-        for top in range(0, rows, _STRIP_ROWS):
+        height = max(_STRIP_PIXELS // columns // STRIDE, 4) * STRIDE
+        for top in range(0, rows, height):
             # They see less than one feature beyond their own.
             first = max(top - step, 0)
-            (strip,) = self._shared(self._levels(pixels[:, first : top + _STRIP_ROWS + step]))
-            features[top // step :][: _STRIP_ROWS // step] = strip[(top - first) // step :][: _STRIP_ROWS // step]
+            (strip,) = self._shared(self._levels(pixels[:, first : top + height + step]))
+            features[top // step :][: height // step] = strip[(top - first) // step :][: height // step]
         return features
 
     def _levels(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
