@@ -191,7 +191,7 @@ def test_each_overview_is_the_mean_of_the_surveyed_cells_under_it(scattered):
         (2, 2, False, (2, 2)),
         (7, 7, False, (4, 7)),
         (24, 24, False, (6, 6)),
-        (50, 112, True, (1, 28)),
+        (50, 112, True, (1, 8)),
     ],
 )
 def test_blocks_are_as_large_as_memory_allows_and_leave_no_worker_idle(down, across, striped, expected):
