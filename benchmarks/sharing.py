@@ -22,7 +22,7 @@ from colonycount.core.workers import cores
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from support.files import command, on_map, write_vector
 
-WARM_UP_STEPS, SECONDS = 5, 8
+WARM_UP_STEPS, SECONDS = 10, 10
 WAYS = {
     "As shipped": {},
     # What OpenMP does by default on Linux. This setting overrides the product's.

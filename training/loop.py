@@ -5,7 +5,7 @@ import json
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -25,6 +25,7 @@ from .metrics import Errors
 from .optimisers import learning_rate, make_optimisers
 from .pace import Budget, Pace
 from .recipes import Schedule
+from .threads import Threads
 
 # The most work that a crash can lose.
 _CHECKPOINT_SECONDS = 20
@@ -126,7 +127,8 @@ class Run(Generic[Network]):
         for fraction, error in self.curve:
             report(Progress("Resuming", fraction, error))
         began, cpu_began = time.monotonic(), time.process_time()
-        with _held_interrupts() as stop, closing(batches):
+        with _held_interrupts() as stop, closing(batches), ExitStack() as afterwards:
+            afterwards.callback(torch.set_num_threads, torch.get_num_threads())
             self._train(task, batches, budget, report, stop)
         # A run that had all its steps has lost nothing by being slow.
         has_lost_steps = on_cpu and self.step != budget.steps
@@ -137,8 +139,10 @@ class Run(Generic[Network]):
         pace = Pace(budget, self.fraction, self._time_a_validation(task) if budget.deadline else 0)
         saved_at = time.monotonic()
         status = ""
+        threads = Threads(torch.get_num_threads())
         while self.fraction < 1:
-            loss = self._take_step(task, next(batches))
+            with threads.stepping() if self._device.type == "cpu" else nullcontext():
+                loss = self._take_step(task, next(batches))
             self.step += 1
             self.fraction = pace.advance(self.step)
             self._update_average()

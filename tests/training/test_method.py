@@ -42,6 +42,7 @@ from colonycount.training.pace import Budget, Pace
 from colonycount.training.recipes import RECIPES, choose_recipe
 from colonycount.training.scale import choose_scale
 from colonycount.training.task import score
+from colonycount.training.threads import Threads
 from support.fieldwork import call, sql
 from support.files import resized
 
@@ -250,6 +251,22 @@ def test_errors_are_tabulated_by_level():
 def test_only_a_recipe_that_disturbs_its_crops_claims_drawn_shade():
     compact, paper = (choose_recipe(name, 4, 1, 5, 100, is_fine_tuning=True) for name in ("compact", "paper"))
     assert (compact.shade_share, paper.shade_share) == (0.3, 0)
+
+
+@pytest.mark.parametrize(
+    ("on_four", "on_one", "least", "most"),
+    [((0.05, 0.12), (0.1, 0.1), 0, 0), ((0.5, 0.15), (0.1, 0.1), 0.9, 1), ((0.2, 0.15), (0.4, 0.1), 0.01, 0.1)],
+    ids=["idle", "crowded", "crowded, and one thread is no better"],
+)
+def test_steps_are_taken_on_one_thread_only_while_that_is_quicker(on_four, on_one, least, most):
+    threads, chosen = Threads(4), []
+    for _ in range(1000):
+        chosen.append(threads.number)
+        threads.add_step(*(on_one if threads.number == 1 else on_four))
+    assert least <= chosen.count(1) / 1000 <= most
+    for _ in range(400):
+        threads.add_step(0.05, 0.12)
+    assert threads.number == 4
 
 
 def test_a_deadline_waits_for_the_least_steps():
