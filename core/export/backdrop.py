@@ -50,7 +50,7 @@ def backdrop_of(part: PlacedCount) -> Backdrop:
     shrink = max(2 * max(rows, columns) / _SIDE, 1)
     with gdal_settings(), rasterio.open(count.density_path) as dataset:
         shape = math.ceil(rows / shrink), math.ceil(columns / shrink)
-        per_m2 = dataset.read(BANDS.index("per_m2") + 1, out_shape=shape, resampling=Resampling.average)
+        per_m2 = dataset.read([BANDS.index("per_m2") + 1], out_shape=shape, resampling=Resampling.average)[0]
     imagery = np.full((*shape, 4), _NO_IMAGERY, np.uint8)
     with suppress(MosaicError):
         imagery = _imagery(count)

@@ -139,7 +139,7 @@ def half_width(found):
 
 
 def test_rounds_add_new_ground_until_the_count_is_complete(path, birds):
-    draw(path, "--plots", 25)
+    draw(path, "--plots", 25, "--seed", 2)
     assert enter(path, birds).result["plots"] == 25
     first = estimate(path)
     assert draw(path, "--add", 60).result["plots"] == 60
