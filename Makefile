@@ -84,6 +84,8 @@ test-latest: environment
 
 bench: environment
 	$(RUN) python benchmarks/speed.py $(BENCH)
+	$(RUN) python benchmarks/features.py
+	$(RUN) python benchmarks/sharing.py
 	$(RUN) python benchmarks/marking.py
 	$(RUN) python benchmarks/flights.py speed
 
@@ -125,9 +127,11 @@ model: environment
 		--seed 2 --out runs/darkened.ccmodel
 	$(PRETRAIN) penguins --from runs/darkened.ccmodel --rate 6e-4 --simulated 0 --empty 0.25 --steps 2000 --batch 16 \
 		--fresh 12 --seed 3 --out runs/penguins.ccmodel
+	$(FIRST_LOOK) runs/penguins.ccmodel
 	cp runs/penguins.ccmodel resources/models/
 
 PRETRAIN = $(RUN) python -m colonycount.tools.pretraining
+FIRST_LOOK = $(RUN) python -m colonycount.tools.first_look
 
 left-out-model: environment
 	$(PRETRAIN) penguins --without $(LEFT_OUT) --steps 16000 --batch 16 --fresh 16 --out runs/without-four-colonies.ccmodel
@@ -140,7 +144,10 @@ runs/without-%.ccmodel: benchmarks/left-out/without-five-species.ccmodel | envir
 animals-model: environment
 	$(PRETRAIN) animals --without $(SPECIES) --steps 9200 --batch 10 --fresh 5 --out runs/without-five-species.ccmodel
 	$(PRETRAIN) animals --from runs/without-five-species.ccmodel --steps 8400 --batch 12 --fresh 5 --seed 2 \
+		--out runs/five-species.ccmodel
+	$(PRETRAIN) animals --from runs/five-species.ccmodel --steps 9400 --batch 12 --fresh 4 --rate 5e-3 --seed 3 \
 		--out runs/animals.ccmodel
+	$(FIRST_LOOK) runs/animals.ccmodel
 	cp runs/without-five-species.ccmodel benchmarks/left-out/
 	cp runs/animals.ccmodel resources/models/
 
