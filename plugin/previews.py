@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsReferencedRectangle
+from qgis.core import QgsCoordinateReferenceSystem, QgsLayerTreeGroup, QgsProject, QgsReferencedRectangle
 from qgis.PyQt.QtCore import QObject
 
 from .algorithms.watching import watcher
@@ -13,6 +13,22 @@ if TYPE_CHECKING:
     from qgis.gui import QgsMapCanvas
 
     from .gui.preview import Preview
+
+# Marks a result that a preview has switched off, as the project may be saved meanwhile.
+_SET_ASIDE = "colonycount/set_aside"
+
+
+def set_aside(group: QgsLayerTreeGroup) -> None:
+    """Switch a result off, until `bring_back` or until its project is next opened."""
+    group.setCustomProperty(_SET_ASIDE, True)
+    group.setItemVisibilityChecked(False)
+
+
+def bring_back(group: QgsLayerTreeGroup) -> None:
+    """Switch a group on if it was set aside."""
+    if group.customProperty(_SET_ASIDE):
+        group.removeCustomProperty(_SET_ASIDE)
+        group.setItemVisibilityChecked(True)
 
 
 class Previews(QObject):
@@ -31,6 +47,9 @@ class Previews(QObject):
             (canvas.destinationCrsChanged, self._note_view),
             (watcher.sketched, self._draw),
             (watcher.ended, self._remove),
+            # A count from the toolbox outlives its project.
+            (QgsProject.instance().aboutToBeCleared, self._remove_all),
+            (QgsProject.instance().readProject, self._bring_results_back),
         ]
         for signal, slot in self._signals:
             signal.connect(slot)
@@ -42,8 +61,15 @@ class Previews(QObject):
             signal, slot = self._signals.pop()
             signal.disconnect(slot)
         watcher.view = None
+        self._remove_all()
+
+    def _remove_all(self) -> None:
         for run in list(self.shown):
             self._remove(run)
+
+    def _bring_results_back(self) -> None:
+        for group in QgsProject.instance().layerTreeRoot().findGroups(True):
+            bring_back(group)
 
     def _note_view(self) -> None:
         watcher.view = QgsReferencedRectangle(self._canvas.extent(), self._canvas.mapSettings().destinationCrs())
@@ -51,8 +77,8 @@ class Previews(QObject):
     def _draw(self, run: object, crs: QgsCoordinateReferenceSystem, event: dict[str, Any]) -> None:
         if run in self.shown:
             self.shown[run].add(event)
-        # Signals that were on their way can still arrive after shutting down.
-        elif self._signals:
+        # Signals that were on their way can still arrive after shutting down. Only a run's first has its grid.
+        elif self._signals and "transform" in event:
             from .gui.preview import Preview
 
             self.shown[run] = Preview(self._canvas, crs, event)

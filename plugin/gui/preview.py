@@ -19,6 +19,7 @@ from qgis.PyQt.QtCore import QPointF, QRect, QRectF, Qt, QTimer
 from qgis.PyQt.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPen, QPolygonF, QRegion, QTransform, qRgba
 
 from ..common import tr
+from ..previews import bring_back, set_aside
 from .layers import results_over
 from .marking.tool import MarkTool
 
@@ -92,7 +93,7 @@ class Preview(QgsMapCanvasItem):
         self._timer.stop()
         for group in self._hidden_results:
             if not sip.isdeleted(group):
-                group.setItemVisibilityChecked(True)
+                bring_back(group)
         sip.delete(self)
 
     def banner(self) -> str:
@@ -109,7 +110,7 @@ class Preview(QgsMapCanvasItem):
             # An earlier count's dots would pass for this model's.
             centre = QgsPointXY(self._to_mosaic.map(QRectF(self._whole).center()))
             for group in results_over(centre, self._crs):
-                group.setItemVisibilityChecked(False)
+                set_aside(group)
                 self._hidden_results.append(group)
         self.setVisible(is_wanted)
         self.update()

@@ -142,7 +142,7 @@ def test_a_count_that_ends_early_leaves_nothing(large_mosaic, desktop, plugin, q
 
 
 def test_a_preview_lies_on_the_animals_in_any_crs_and_hides_the_earlier_count_until_it_ends(
-    mosaic, desktop, plugin, qtbot
+    mosaic, desktop, plugin, qtbot, tmp_path
 ):
     layer = desktop.open(QgsRasterLayer(str(mosaic), "colony"))
     events = []
@@ -167,10 +167,18 @@ def test_a_preview_lies_on_the_animals_in_any_crs_and_hides_the_earlier_count_un
         for place in map(preview.toCanvasCoordinates, animals[::200]):
             assert min(math.dist(dot, (place.x(), place.y())) for dot in dots) < 0.1
         assert not desktop.canvas.grab().isNull()
+        assert QgsProject.instance().write(saved := str(tmp_path / "in mid-count.qgs"))
     assert group.isVisible() and not previews(desktop)
     press(desktop, plugin, qtbot).job.cancel()
     wait(panel, qtbot)
     assert panel.results.isVisible() and panel.checks.check_button.isEnabled()
+    with watched(layer.crs()) as send:
+        send(events[0])
+        assert previews(desktop) and QgsProject.instance().read(saved)
+        send(events[1])
+        assert not previews(desktop)
+    (group,) = QgsProject.instance().layerTreeRoot().findGroups()
+    assert group.isVisible() and panel.results.isVisible()
 
 
 def test_unloading_removes_everything_and_loading_again_works(mosaic, desktop, plugin, qtbot):
