@@ -18,6 +18,7 @@ from ..errors import MosaicError, root_cause
 from ..geo.grid import CELL, beside, grow, inside, outline
 from .blank import has_blank_cell
 from .collars import CONTEXT, Collar, find_collar
+from .jpeg_damage import refusing_damage
 from .mosaic import Mosaic, gdal_settings, open_dataset
 from .reduced_jpeg import ReducedJpeg, enlarged
 from .resample import averaged, resample, source_range
@@ -121,7 +122,7 @@ class Reader:
         mosaic, dataset = self.mosaic, self._dataset()
         stored, rest = enlarged(window, mosaic.box, dataset.shape), mosaic.box // mosaic.decoder_box
         try:
-            with gdal_settings():
+            with gdal_settings(), refusing_damage():
                 if not is_stored(dataset, stored):
                     return None
                 source = dataset if mosaic.decoder_box == 1 else ReducedJpeg(dataset, mosaic.decoder_box)

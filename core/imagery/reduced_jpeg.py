@@ -11,10 +11,10 @@ from rasterio.enums import Compression, Interleaving, PhotometricInterp
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
+from .jpeg_damage import END, START, looks_whole
 from .resample import averaged
 
 LARGEST_SIDE = 8
-_START, _END = b"\xff\xd8", b"\xff\xd9"
 # Adobe's marker, which says that the colours are stored as they are. In a TIFF only a tag says so.
 _PLAIN_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 
@@ -47,7 +47,7 @@ class ReducedJpeg:
         self._rows, self._columns = (-(-length // side) for length in dataset.block_shapes[0])
         tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", bidx=1) or "")
         marker = b"" if dataset.photometric == PhotometricInterp.ycbcr else _PLAIN_RGB
-        self._head = _START + marker + tables[len(_START) : -len(_END)]
+        self._head = START + marker + tables[len(START) : -len(END)]
 
     def read(self, indexes: list[int], window: Window, out: NDArray | None = None) -> NDArray[np.uint8]:
         """Return a window of some bands."""
@@ -83,10 +83,10 @@ class ReducedJpeg:
     def _decode(self, stored: bytes, row: int, column: int) -> NDArray:
         import cv2
 
-        if stored.startswith(_START) and stored.endswith(_END):
+        if looks_whole(stored):
             flags = getattr(cv2, f"IMREAD_REDUCED_COLOR_{self._side}") | cv2.IMREAD_IGNORE_ORIENTATION
-            bgr = cv2.imdecode(np.frombuffer(self._head + stored[len(_START) :], np.uint8), flags)
+            bgr = cv2.imdecode(np.frombuffer(self._head + stored[len(START) :], np.uint8), flags)
             if bgr is not None:
                 return bgr.transpose(2, 0, 1)[::-1]
-        # OpenCV would fill a block that is cut short with grey, where GDAL raises an error.
+        # OpenCV would fill a damaged block with grey, where GDAL says what is wrong.
         return averaged(self._dataset.read(window=self._dataset.block_window(1, row, column)), self._side)

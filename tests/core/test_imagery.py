@@ -129,6 +129,22 @@ def test_damage_to_fine_jpeg_is_an_error(simulated, write, count, harm):
         count(path)
 
 
+@pytest.mark.parametrize("finer", [1, 6])
+@pytest.mark.parametrize(
+    "sector", [bytes(512), b"\xff" * 512, bytes(range(255, -1, -1)) * 2], ids=["0", "255", "other"]
+)
+def test_a_bad_sector_inside_a_jpeg_tile_is_an_error_not_fewer_animals(simulated, write, finer, sector):
+    pixels, transform = resized(simulated.rgb[:, 300:428, 300:492], finer, finer)
+    path = write(pixels, transform=transform, compress="jpeg", photometric="ycbcr")
+    with rasterio.open(path) as dataset:
+        offset = int(dataset.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", bidx=1))
+    with path.open("r+b") as file:
+        file.seek(offset + 600)
+        file.write(sector)
+    with closing(Reader(open_mosaic(path, 0.12))) as reader, pytest.raises(ColonyCountError, match="JPEG.*damaged"):
+        reader.read(Window(0, 0, 192, 128))
+
+
 def test_imagery_that_is_too_coarse_is_refused_with_both_sizes(rgb, write, count):
     with pytest.raises(ColonyCountError, match="30 cm pixels and the model is made for 12 cm"):
         count(write(rgb, transform=TRANSFORM @ Affine.scale(2.5)))
