@@ -4,31 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsLayerTreeGroup, QgsProject, QgsReferencedRectangle
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsReferencedRectangle
 from qgis.PyQt.QtCore import QObject
 
 from .algorithms.watching import watcher
+from .set_aside import bring_back
 
 if TYPE_CHECKING:
     from qgis.gui import QgsMapCanvas
 
     from .gui.preview import Preview
-
-# Marks a result that a preview has switched off, as the project may be saved meanwhile.
-_SET_ASIDE = "colonycount/set_aside"
-
-
-def set_aside(group: QgsLayerTreeGroup) -> None:
-    """Switch a result off, until `bring_back` or until its project is next opened."""
-    group.setCustomProperty(_SET_ASIDE, True)
-    group.setItemVisibilityChecked(False)
-
-
-def bring_back(group: QgsLayerTreeGroup) -> None:
-    """Switch a group on if it was set aside."""
-    if group.customProperty(_SET_ASIDE):
-        group.removeCustomProperty(_SET_ASIDE)
-        group.setItemVisibilityChecked(True)
 
 
 class Previews(QObject):

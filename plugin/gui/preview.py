@@ -19,7 +19,7 @@ from qgis.PyQt.QtCore import QPointF, QRect, QRectF, Qt, QTimer
 from qgis.PyQt.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPen, QPolygonF, QRegion, QTransform, qRgba
 
 from ..common import tr
-from ..previews import bring_back, set_aside
+from ..set_aside import bring_back, set_aside
 from .layers import results_over
 from .marking.tool import MarkTool
 
