@@ -115,7 +115,7 @@ def write_density(reader: Reader, job: Job, path: Path, report: Report) -> Writt
     for caution in mosaic.cautions:
         report(Caution(caution))
     tiles = int(np.prod(mosaic.grid.tile_shape))
-    block_tiles = job.block_tiles or (card.backbone.point_block_tiles if job.points else card.backbone.block_tiles)
+    block_tiles = job.block_tiles or card.backbone.block_tiles
     engine: Runtime | Cluster
     if job.scheduler:
         engine = _cluster(job, job.scheduler)

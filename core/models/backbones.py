@@ -15,20 +15,18 @@ class Backbone:
     Attributes:
         halo: How far it sees beyond a block, in pixels.
         block_tiles: The side, in tiles, of the largest block that it counts at once in moderate memory.
-        point_block_tiles: The same with the centre map, which points need.
         tiles_worth_a_gpu: With fewer tiles than this, a CPU has finished before torch has loaded.
         is_calibrated: Whether training ends by shifting its last bias until the taught ground's total is right.
     """
 
     halo: int
     block_tiles: int
-    point_block_tiles: int
     tiles_worth_a_gpu: int
     is_calibrated: bool
 
 
 BACKBONES = {
-    "compact": Backbone(halo=96, block_tiles=6, point_block_tiles=5, tiles_worth_a_gpu=3000, is_calibrated=True),
-    "general": Backbone(halo=112, block_tiles=5, point_block_tiles=5, tiles_worth_a_gpu=2000, is_calibrated=False),
-    "paper": Backbone(halo=176, block_tiles=1, point_block_tiles=1, tiles_worth_a_gpu=8, is_calibrated=False),
+    "compact": Backbone(halo=96, block_tiles=5, tiles_worth_a_gpu=3000, is_calibrated=True),
+    "general": Backbone(halo=112, block_tiles=5, tiles_worth_a_gpu=2000, is_calibrated=False),
+    "paper": Backbone(halo=176, block_tiles=1, tiles_worth_a_gpu=8, is_calibrated=False),
 }

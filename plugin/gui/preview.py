@@ -24,8 +24,9 @@ from .layers import results_over
 from .marking.tool import MarkTool
 
 # No result has this colour.
-_COLOUR = QColor(170, 255, 0)
-_RAMP = [qRgba(*_COLOUR.getRgb()[:3], round(0.8 * level)) for level in range(256)]
+_LIME = (170, 255, 0)
+_COLOUR = QColor(*_LIME)
+_RAMP = [qRgba(*_LIME, round(0.8 * level)) for level in range(256)]
 _VEIL = QColor(0, 0, 0, 90)
 _REDRAW_MS = 300
 # More dots than this on one screen hide the ground, and are slow to paint.
