@@ -68,15 +68,16 @@ def _survey_patch(row: int, column: int) -> np.ndarray:
 
 
 def _show_against_paper(name: str, tiles: int, seconds: float, megabytes: float, bar: int) -> None:
+    # A shared machine's speed drifts, so the paper's network is timed again beside each command.
+    paper = paper_seconds()
     print(
-        f"{name}: {paper_seconds() * tiles / seconds:.0f} times the paper's network (bar {bar}), "
+        f"{name}: {paper * tiles / seconds:.0f} times the paper's network ({paper * 1000:.0f} ms a tile; bar {bar}), "
         f"{seconds:.1f} s, {seconds / tiles * 1000:.1f} ms a tile, {megabytes:.0f} MB"
     )
 
 
 def full_colony(folder: Path) -> None:
     """Compare the whole command with the paper's network, where every tile is crowded."""
-    print(f"Paper's network: {paper_seconds() * 1000:.0f} ms a tile on {cores()} cores")
     path, seconds, megabytes = plain(folder)
     _show_against_paper("Full colony, 0.1 gigapixel", SIDE**2, seconds, megabytes, 120)
     print(f"  Decoding alone is {decoding_seconds(path) / seconds:.2f} of that")

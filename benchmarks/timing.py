@@ -57,7 +57,6 @@ def seconds_of(work: Callable[[], object], repeats: int = 1) -> float:
     return statistics.median(times)
 
 
-@cache
 def paper_seconds() -> float:
     """Return the time of the paper's bare forward pass on one tile, in float32 on all cores."""
     network, tile = DensityNetwork("paper").eval(), torch.rand(1, 4, TILE, TILE)
