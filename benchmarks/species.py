@@ -36,6 +36,8 @@ MATCH, GAP = 0.6, 3
 LONGEST_PIXELS = 28
 # What 0.1.0 gets done in 30 s on two cores. A number of steps keeps the figures apart from the machine's load.
 RELEASED_STEPS = 200
+# Refusals that a person would shrug off: too few animals to learn from, and a small set that is all labelled.
+NOTHING_TO_DO = ("needed", "no free square")
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Trial:
         """Run a command of today's code or the released one, and return its result if it has one."""
         environment = os.environ | ({"PYTHONPATH": str(self.released)} if self.released else {})
         events = run(*arguments, env=environment, cwd=self.folder)[1]
-        if not events["result"] and "needed" not in events["error"][0]["message"]:
+        if not events["result"] and not any(words in events["error"][0]["message"] for words in NOTHING_TO_DO):
             raise SystemExit(events["error"])
         return next(iter(events["result"]), None)
 
@@ -108,7 +110,9 @@ class Trial:
             return self.squares_by_chance(number, done), np.empty((0, 2))
         avoid = ["--avoid", write_vector(self.new_file("done"), done)] if done else []
         out = ["--number", number, *avoid, "--out", self.new_file("squares")]
-        path = self.command("suggest", self.pool.path, *self.using(model), *out)["areas_path"]
+        if not (result := self.command("suggest", self.pool.path, *self.using(model), *out)):
+            return [], np.empty((0, 2))
+        path = result["areas_path"]
         return list(read_table(path, "areas")["geometry"]), _points(path, "points")
 
     def squares_by_chance(self, number: int, done: list) -> list:
@@ -148,6 +152,8 @@ class Trial:
         model, done, corrections = self.start, [], 0
         for _ in range(ROUNDS):
             squares, found = self.suggest(model, SQUARES, done)
+            if not squares:
+                break
             true = self.labels(squares)
             corrections += len(found) + len(true) - 2 * matches(found, true, MATCH * self.length_m)
             done += squares
