@@ -39,9 +39,9 @@ CARDS = {
         classes=["animals"],
         credit=f"{_PENGUINS} {_OTHERS} {_GROUND}",
         limits="Any animal seen from above, in colour or thermal imagery. It does not tell species apart, and takes "
-        "some stones, floes and bushes for animals. Trained without five species, it found them with a mean "
-        "F1 of 0.56, and totals from half to 23 times the truth. Teach it, and check its count before you publish a "
-        "figure.",
+        "some stones, floes and bushes for animals. Trained without each of five species in turn, it found them with "
+        "a mean F1 of 0.62, and totals from 26% low to 11 times the truth. Teach it, and check its count before you "
+        "publish a figure.",
     ),
     "penguins": Card(
         name="penguins",
