@@ -26,10 +26,9 @@ _PENGUINS = (
     "Penguins: imagery by the British Antarctic Survey, labelled by Qian, Humphries, Trathan, Lowther and Donovan "
     "(2023), doi:10.5061/dryad.8931zcrv8, CC0."
 )
-_OTHERS = (
-    "Seals: pancakereport/seal-computer-vision, doi:10.1002/aqc.70111, MIT. "
-    "Birds: Weinstein et al. (2022), Zenodo 5033174, CC BY 4.0. Sheep: DavidOut03/Sheep-Detector, MIT."
-)
+_SEALS = "Seals and shores: pancakereport/seal-computer-vision, doi:10.1002/aqc.70111, MIT."
+_SEAGRASS = "Seagrass: Ditria, Connolly, Jinks and Lopez-Marcano (2021), doi:10.1594/PANGAEA.926930, CC BY 4.0."
+_OTHERS = "Birds: Weinstein et al. (2022), Zenodo 5033174, CC BY 4.0. Sheep: DavidOut03/Sheep-Detector, MIT."
 CARDS = {
     "animals": Card(
         name="animals",
@@ -37,7 +36,7 @@ CARDS = {
         animal_pixels=mixtures.ANIMAL_PIXELS,
         peak_threshold=PEAK_THRESHOLD,
         classes=["animals"],
-        credit=f"{_PENGUINS} {_OTHERS} {_GROUND}",
+        credit=f"{_PENGUINS} {_SEALS} {_OTHERS} {_GROUND}",
         limits="Any animal seen from above, in colour or thermal imagery. It does not tell species apart, and takes "
         "some stones, floes and bushes for animals. Trained without each of five species in turn, it found them with "
         "a mean F1 of 0.62, and totals from 26% low to 11 times the truth. Teach it, and check its count before you "
@@ -49,7 +48,7 @@ CARDS = {
         pixel_size_m=mixtures.PENGUIN_PIXEL_M,
         classes=["penguins"],
         training={"grey": False},
-        credit=f"{_PENGUINS} {_GROUND}",
+        credit=f"{_PENGUINS} {_GROUND} {_SEALS} {_SEAGRASS}",
         limits="Penguins seen from above at 12 cm or finer. It misses many birds that cast long shadows.",
     ),
 }

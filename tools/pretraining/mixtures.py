@@ -17,12 +17,14 @@ from ...training.data.simulated.scene import with_any_animals, with_penguins
 from ...training.labels.labelled import LabelFiles, count_points, place_labels
 from ...training.recipes import Recipe
 from ...training.scale import ANIMAL_PIXELS
-from .real_sets import FOLDERS, Picture, read_empty, read_set
+from .real_sets import FOLDERS, read_empty, read_set
 
 PENGUIN_PIXEL_M, PENGUIN_PIXELS = 0.12, 5
 Source = Callable[[Generator], Crop]
 # Pictures are kept this much finer than the network sees them, so that enlarging a crop does not blur it.
 _HEADROOM = 1.3
+# The share of the penguins' crops that stay as the camera took them.
+_UNDISTURBED = 0.4
 _REAL_SHARES = {"harbor-seals": 7, "elephant-seals": 9, "birds": 5, "elephants": 6, "thermal-sheep": 2}
 
 
@@ -42,7 +44,7 @@ def for_animals(data: Path, recipe: Recipe, without: Sequence[str]) -> Mixture:
     """Return the crops of the general model. Of a set that it is `without`, it sees not even the ground."""
     sets = {name: read_set(data, name) for name in FOLDERS if name not in without}
     colonies, rock = _penguin_scenes(data, [])
-    ground = _bare_ground(data, recipe, sets.get("elephants", []), rock)
+    ground = _bare_ground(data, recipe, [(3, [one.scene() for one in sets.get("elephants", [])]), (2.5, rock)])
 
     def real(pool: Pool, scale: float, is_thermal: bool, rng: Generator) -> Crop:
         crop = pool.draw(rng, recipe.crop, scale * np.exp(rng.normal(0, 0.17)), random_view(rng, 0)[1], on_animal=0.5)
@@ -65,12 +67,15 @@ def for_animals(data: Path, recipe: Recipe, without: Sequence[str]) -> Mixture:
 def for_penguins(data: Path, recipe: Recipe, without: Sequence[str], simulated_share: float) -> Mixture:
     """Return the crops of the penguin model. The savanna that is scored on is kept out, as are colonies `without`."""
     colonies, rock = _penguin_scenes(data, without)
-    savanna = [picture for picture in read_set(data, "elephants") if not picture.is_scored]
-    pool, ground = colony_pool(colonies), _bare_ground(data, recipe, savanna, [])
+    savanna = [picture.scene() for picture in read_set(data, "elephants") if not picture.is_scored]
+    # A seal is ten times a penguin's length in these pictures, so it is as much ground as the kelp and shingle are.
+    shores = [picture.scene() for picture in read_empty(data, "seals/*/train/*.jpg")]
+    seagrass = [picture.scene() for picture in read_empty(data, "fish/frames/*/*00.jpg")]
+    pool, ground = colony_pool(colonies), _bare_ground(data, recipe, [(8, savanna), (4, shores), (1, seagrass)])
     own_ground = partial(_bare_crop, Pool(rock, lambda tile: 1, 1), recipe.crop, 0.2)
 
     def real(rng: Generator) -> Crop:
-        if rng.random() < 0.2:
+        if rng.random() < _UNDISTURBED:
             return mirror(pool.draw(rng, recipe.crop, on_animal=0.3), rng)
         crop = pool.draw(rng, recipe.crop, *random_view(rng, recipe.zoom), on_animal=0.3)
         return mirror(disturb(crop, rng, recipe), rng)
@@ -104,15 +109,14 @@ def _penguin_scenes(data: Path, without: Sequence[str]) -> tuple[list[Scene], li
     return colonies, rock
 
 
-def _bare_ground(data: Path, recipe: Recipe, savanna: list[Picture], rock: list[Scene]) -> Mixture:
+def _bare_ground(data: Path, recipe: Recipe, more: list[tuple[float, list[Scene]]]) -> Mixture:
     beach = read_empty(data, "flights/beach/*.JPG")
     kinds = [
         (3, [picture.scene() for picture in read_empty(data, "negatives/sea-ice/*")]),
         (3, [picture.scene() for picture in read_empty(data, "negatives/ground/*")]),
         (0.6, [picture.scene() for picture in read_empty(data, "negatives/conifers.tif")]),
         (4, [picture.scaled(times).scene() for picture in beach for times in (0.3, 0.7)]),
-        (3, [picture.scene() for picture in savanna]),
-        (2.5, rock),
+        *more,
     ]
     pools = [(share, Pool(scenes, lambda tile: 1, 1)) for share, scenes in kinds if scenes]
     return Mixture([(share, partial(_bare_crop, pool, recipe.crop, 0.6)) for share, pool in pools])
