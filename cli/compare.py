@@ -11,7 +11,7 @@ from . import options
 from .console import Console
 
 if TYPE_CHECKING:
-    from ..core.season.compare import ChangeRow
+    from ..core.season.compare import Change, ChangeRow
 
 
 @click.command("compare")
@@ -37,16 +37,21 @@ def command(console: Console, season: Path, out: Path | None) -> int:
     if comparison.changes:
         table, maps = write_comparison(comparison, out or season.parent, console)
         for change, map_paths in zip(comparison.changes, maps, strict=True):
-            whole, *zones = change.rows
-            fields = whole.cells() | {"zones": [zone.cells() for zone in zones], "map_path": map_paths[0]}
-            fields["map_paths"] = map_paths
-            fields["by_species"] = [row.cells() for row in change.by_species]
-            lines = [*map(_in_words, change.by_species or [whole]), *(f"  Map: {path}" for path in map_paths)]
-            console.result("\n".join(lines), fields)
+            _show(console, change, map_paths)
         for row in comparison.region:
             console.note(_in_words(row), region=row.cells())
         console.note(f"Table: {table}", summary_path=table)
     return 1 if comparison.refusals else 0
+
+
+def _show(console: Console, change: "Change", map_paths: list[Path]) -> None:
+    """Give a result for each species' ground, with its zones and its maps."""
+    is_alone = len(change.totals) == 1
+    for index, total in enumerate(change.totals):
+        maps = map_paths if is_alone else [map_paths[index]]
+        zones = [zone.cells() for zone in change.zones if is_alone or zone.species in (total.species, None)]
+        text = "\n".join([_in_words(total), *(f"  Map: {path}" for path in maps)])
+        console.result(text, total.cells() | {"zones": zones, "map_path": maps[0], "map_paths": maps})
 
 
 def _in_words(row: "ChangeRow") -> str:

@@ -64,7 +64,7 @@ def _counter(model: str, device: Any, raft_weights: Path | None) -> "VideoCounte
     type=click.IntRange(1, 100),
     default=defaults.BEST_FRAMES,
     show_default=True,
-    help="How many frames to keep for confirming MaxN.",
+    help="How many of the fullest frames to keep for confirming MaxN.",
 )
 @options.device
 @_raft

@@ -52,6 +52,10 @@ class Confirmation:
     together: Peak | None
     species: dict[str, Peak]
 
+    def is_minimum(self, peak: Peak) -> bool:
+        """Say whether frames that nobody confirmed may hold more. Only a species that fills the fullest is safe."""
+        return self.status != CONFIRMED or self.together is None or peak.count < self.together.count
+
 
 class ConfirmedFrames(GeoPackage):
     """The table `frames`, and the points `fish`, whose x is a picture's column and whose y is minus its row."""

@@ -19,7 +19,9 @@ from .geopackage import GeoPackage
 from .stations import FIELDS
 
 _OF_PEAK = ("max_n", "max_n_frame", "max_n_time_s")
-_SPECIES_COLUMNS = ("clip", "species", *_OF_PEAK, "observer", "entered", "status", "confirmed_frames", "error")
+_SPECIES_COLUMNS = (
+    "clip", "species", *_OF_PEAK, "is_minimum", "observer", "entered", "status", "confirmed_frames", "error"
+)  # fmt: skip
 
 
 def species_table(stations: Path) -> Path:
@@ -70,9 +72,10 @@ def _figures(station: Row, confirmation: Confirmation) -> Row:
         model = {key: station[f"model_{key}"] for key in _OF_PEAK}
         return model | {"status": confirmation.status, "species": None, "observer": None}
     observers = dict.fromkeys(one.frame["observer"] for one in (peak, *peaks.values()))
+    listed = (f"{name}: {'≥' if confirmation.is_minimum(one) else ''}{one.count}" for name, one in peaks.items())
     return _of_peak(peak) | {
         "status": confirmation.status,
-        "species": "; ".join(f"{name}: {one.count}" for name, one in peaks.items()) or None,
+        "species": "; ".join(listed) or None,
         "observer": "; ".join(filter(None, observers)),
     }
 
@@ -80,13 +83,14 @@ def _figures(station: Row, confirmation: Confirmation) -> Row:
 def _species_rows(station: Row, confirmation: Confirmation) -> Iterator[Row]:
     """Yield a row for each species. A station with none keeps a row, which has no figure unless it is a true 0."""
     status = confirmation.status if station["recording"] else None
-    common = station | dict.fromkeys(("species", "observer", "entered", *_OF_PEAK))
+    common = station | dict.fromkeys(("species", "is_minimum", "observer", "entered", *_OF_PEAK))
     common |= {"status": status, "confirmed_frames": confirmation.frames}
     if confirmation.together is None:
         yield common
         return
     for name, peak in (confirmation.species or {"": confirmation.together}).items():
-        yield common | _of_peak(peak) | {"species": name, **{key: peak.frame[key] for key in ("observer", "entered")}}
+        stamp = {key: peak.frame[key] for key in ("observer", "entered")}
+        yield common | _of_peak(peak) | stamp | {"species": name, "is_minimum": confirmation.is_minimum(peak)}
 
 
 def _of_peak(peak: Peak) -> Row:

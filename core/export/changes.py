@@ -21,13 +21,13 @@ from .styles import change_style
 
 def write_comparison(comparison: Comparison, folder: Path, report: Report) -> tuple[Path, list[list[Path]]]:
     """Write the files under their plain names, and return `change.csv` and each change's rasters."""
-    rows = [row.cells() for change in comparison.changes for row in (*change.rows, *change.by_species)]
+    rows = [row.cells() for change in comparison.changes for row in (*change.totals, *change.zones)]
     rows += [row.cells() for row in comparison.region]
     with staging(folder) as hidden:
         made = [hidden / "change.csv"]
         write_csv(made[0], list(rows[0]), rows)
         for change in comparison.changes:
-            whole = change.rows[0]
+            whole = change.totals[0]
             for species, squares in change.squares.items():
                 subject = "_".join(map(file_label, filter(None, (whole.site, species))))
                 path = _free(hidden / f"change_{subject}_{whole.date_before}_{whole.date_after}.tif")

@@ -74,7 +74,7 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
         else:
             sites.append(_count_page(census))
     chart, warnings = check_chart(census.evidence), _warnings(census, comparison)
-    changes = [row for change in comparison.changes for row in change.by_species or change.rows[:1]]
+    changes = [row for change in comparison.changes for row in change.totals]
     page = fill(
         "report/report.html",
         version=__version__,
@@ -167,9 +167,9 @@ def _site_page(visits: list[Visit], census: Census, season: Season, comparison: 
     dates = [survey.record.date for survey in latest]
     zones = {zone.zone or 0: zone.geom for visit in visits if visit.date in dates for zone in visit.zones}
     outlines = dict(zip(zones, latest[-1].from_lonlat(np.array(list(zones.values()), object)), strict=True))
-    changes = [change for change in comparison.changes if change.rows[0].site == site]
+    changes = [change for change in comparison.changes if change.totals[0].site == site]
     by_date = tables.surveys_table(visits, census)
-    by_zone = tables.zones_table(visits, [row for change in changes for row in change.rows[1:]], census)
+    by_zone = tables.zones_table(visits, [row for change in changes for row in change.zones], census)
     parts = [part for survey in latest for part in survey.parts]
     picture = site_map(parts, outlines, len(by_date.rows) + len(by_zone.rows))
     caption = f"The model's density on {' and '.join(dates)}." + (" Numbers are those of the zones." if zones else "")
@@ -179,7 +179,7 @@ def _site_page(visits: list[Visit], census: Census, season: Season, comparison: 
         if trend.site == site
     ]
     for change in changes[-1:]:
-        whole = change.rows[0]
+        whole = change.totals[0]
         when = f"from {whole.date_before} to {whole.date_after}, in {change.transform.a:.0f} m squares."
         shift = "" if whole.shift_m is None else f" The flights' shift of {whole.shift_m:.1f} m is corrected."
         for species, squares in change.squares.items():

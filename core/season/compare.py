@@ -37,7 +37,7 @@ class ChangeRow:
     """The change on the ground that two surveys share, or on one species' or zone's part of it.
 
     `before`, `after`, `change` and `classes` are the model's. `checked_change`, with its limits `low` and `high`, and
-    the same in per cent, need both checked. `species` is None where the ground has several, or none that is named.
+    the same in per cent, need both checked. `species` is None where none is named.
     """
 
     site: str
@@ -74,16 +74,16 @@ class Change:
     """Two surveys of a site.
 
     Attributes:
-        rows: The whole shared ground, then each zone.
-        by_species: The ground of each species, if there are several.
+        totals: The shared ground of each species. No row adds them together.
+        zones: That of each zone.
         squares: Animals gained in each square, north up; NaN off the shared ground. Where there are several species,
             each has its own, under its name. One that is alone is under None.
         transform: From the squares to the site's plane.
         plane: That plane's CRS.
     """
 
-    rows: list[ChangeRow]
-    by_species: list[ChangeRow]
+    totals: list[ChangeRow]
+    zones: list[ChangeRow]
     squares: dict[str | None, NDArray]
     transform: Affine
     plane: str
@@ -165,10 +165,10 @@ def compare(season: Season) -> Comparison:
             cautions = _cautions(before, after)
             comparison.cautions.extend(f"{site}, {before.date} and {after.date}: {text}" for text in cautions)
             grounds = _species_grounds([before, after], shared, season)
-            rows, by_species = _rows(before, after, shared, grounds, " ".join(cautions), season)
+            totals, zones = _rows(before, after, shared, grounds, " ".join(cautions), season)
             squares = _squares(before, after, shared, grounds, season)
-            comparison.changes.append(Change(rows, by_species, *squares, before.survey.record.plane))
-            for row, ground in zip(by_species or rows[:1], grounds.values(), strict=True):
+            comparison.changes.append(Change(totals, zones, *squares, before.survey.record.plane))
+            for row, ground in zip(totals, grounds.values(), strict=True):
                 compared.append(_Compared(row, before, after, shared.intersection(ground).buffer(0)))
         if pairs and not any(_why_not(*pair) for pair in combinations(aligned, 2)):
             comparison.trends.extend(_trend(site, aligned, season))
@@ -271,7 +271,11 @@ def _species_grounds(
             own.species or any(sum_over(one.parts, part).abundance[0] >= MINIMUM_FROM for one in surveys)
         ):
             grounds[own.species] = own.ground
-    return grounds if len(grounds) > 1 else {next(iter(grounds), None): everything}
+    if len(grounds) > 1:
+        return grounds
+    # Species that only the model's classes tell apart share their ground and their check, and the name says so.
+    in_classes = sorted({one.scientific_name for one in season.classes if one.scientific_name})
+    return {" + ".join(in_classes) if len(in_classes) > 1 else next(iter(grounds), None): everything}
 
 
 def _rows(
@@ -282,12 +286,11 @@ def _rows(
     warnings: str,
     season: Season,
 ) -> tuple[list[ChangeRow], list[ChangeRow]]:
-    """Return the `rows` and the `by_species` of a `Change`."""
+    """Return the `totals` and the `zones` of a `Change`."""
     zones, shapes = before.survey.place(season.input_zones, shared)
-    several = grounds if len(grounds) > 1 else {}
-    only_species = None if several else next(iter(grounds))
-    subjects = [ZoneRow(species=only_species), *zones, *(ZoneRow(species=name) for name in several)]
-    whole = np.array([_everything([before, after]), *shapes, *several.values()], object)
+    only_species = None if len(grounds) > 1 else next(iter(grounds))
+    subjects = [*(ZoneRow(species=name) for name in grounds), *zones]
+    whole = np.array([*grounds.values(), *shapes], object)
     compared = shapely.buffer(shapely.intersection(whole, shared), 0)
     first, second = (sum_over(survey.parts, np.concatenate([compared, whole])) for survey in (before, after))
     estimates = zip(before.estimates(compared), after.estimates(compared), strict=True)
@@ -319,7 +322,7 @@ def _rows(
             classes=classes,
         )
         rows.append(_with_checked_change(row, *checked))
-    return rows[: 1 + len(zones)], rows[1 + len(zones) :]
+    return rows[: len(grounds)], rows[len(grounds) :]
 
 
 def _with_checked_change(row: ChangeRow, first: Estimate, second: Estimate) -> ChangeRow:

@@ -47,7 +47,7 @@ class VideoJob:
         rate: Frames to count in each second, or None for all.
         fps: The frame rate of folders of frames.
         overlay: Whether to write a video with the density drawn over it.
-        best: How many frames to keep for a person to confirm.
+        best: How many of the fullest frames to keep for a person to confirm.
         resume: Whether a count that the folder of results already has is used again.
     """
 
@@ -89,7 +89,7 @@ def _count(deployment: Deployment, job: VideoJob, key: str, out: Path, report: R
         reading.count(job.counter, job.rate, job.fps, hidden / "density.mp4" if job.overlay else None)
         tally, times = reading.on_seabed()
         figures = tally.figures()
-        best, counts = zip(*tally.best(job.best), strict=True)
+        best, counts = zip(*tally.to_confirm(job.best), strict=True)
         frames = count_again(best, reading.size, recording, job.counter, job.fps)
         write_best_frames(hidden / "best", frames, counts)
         draw(frames[0], figures.max_n).save(hidden / "maxn.jpg", quality=90)

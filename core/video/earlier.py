@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,12 +42,9 @@ def key_of(deployment: Deployment, *settings: object) -> str:
 
 def find_counted(folder: Path, key: str) -> Counted | None:
     """Return a count with this key, if all its files are still in the folder."""
-    return next((one for one in _counts_in(folder) if key and one.key == key), None)
-
-
-def _counts_in(folder: Path) -> Iterator[Counted]:
-    for record in sorted(folder.glob(f"*_best/{RECORD_NAME}")):
+    for record in sorted(folder.glob(f"*_best/{RECORD_NAME}")) if key else ():
         with suppress(OSError, ValueError, TypeError, AttributeError):
             counted = Counted(**json.loads(record.read_text(encoding="utf-8")))
-            if set(counted.files.values()) <= {file.name for file in folder.iterdir()}:
-                yield counted
+            if counted.key == key and set(counted.files.values()) <= {file.name for file in folder.iterdir()}:
+                return counted
+    return None

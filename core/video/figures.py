@@ -1,14 +1,16 @@
 """What marine ecologists report of a clip: MaxN, MeanCount and the first arrival."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .clips import ROUNDING_SECONDS
+from .colours import COLOURS
 from .stream import FrameCount
 
 # The highest of many noisy counts is too high, so each is replaced by the median of those around it.
@@ -17,6 +19,8 @@ _REACH_UNTIMED, _MOST_REACH = 1, 15
 _PRESENT = 0.5
 # The best frames are at least this share of an even spacing apart: four minutes, for five frames of an hour.
 _APART_SHARE, _LEAST_APART = 1 / 3, 1
+# A frame is added for a colour if it has this many more of it than any frame before: nearly one animal.
+_LEAST_GAIN = 0.7
 
 
 class Sample(NamedTuple):
@@ -27,12 +31,13 @@ class Sample(NamedTuple):
     abundance: float
     source: tuple[Path, int | None] = (Path(), None)
     checksum: int = 0
+    by_colour: NDArray = np.zeros(COLOURS)
 
     @classmethod
     def of(cls, counted: FrameCount) -> "Sample":
         """Return the sample of a frame."""
-        frame = counted.frame
-        return cls(frame.number, frame.time_s, float(counted.density.sum(dtype=float)), frame.source, counted.checksum)
+        frame, abundance = counted.frame, float(counted.density.sum(dtype=float))
+        return cls(frame.number, frame.time_s, abundance, frame.source, counted.checksum, counted.by_colour)
 
     @property
     def place(self) -> float:
@@ -77,7 +82,7 @@ class Tally:
         """Take one or more unbroken stretches, and the time from which arrivals run."""
         self._stretches, self._start_s = stretches, start_s
         self.samples = [sample for stretch in stretches for sample in stretch]
-        self.smoothed = [_median_around(stretch, index) for stretch in stretches for index in range(len(stretch))]
+        self.smoothed = [statistics.median(one.abundance for one in around) for around in self._surroundings()]
 
     def figures(self) -> Figures:
         """Return the figures."""
@@ -110,12 +115,35 @@ class Tally:
             left = left[np.abs(places[left] - places[left[0]]) > apart]
         return chosen
 
+    def to_confirm(self, most: int) -> list[tuple[Sample, float]]:
+        """Return the `best` frames, and at most as many again in which animals of one colour are at their most.
+
+        The fullest frames may all be of one school, and hold few of a species that comes at another time.
+        """
+        chosen = self.best(most)
+        own = np.array([one.by_colour for one in self.samples])
+        around = np.array([np.median([one.by_colour for one in around], axis=0) for around in self._surroundings()])
+        # Both the frame and those around it must show them, so a flicker gets no frame.
+        counts = np.minimum(own, around)
+        numbers = {sample.number for sample, _ in chosen}
+        shown = own[[one.number in numbers for one in self.samples]].max(axis=0)
+        for _ in range(most):
+            gains = (counts - shown).max(axis=1)
+            if gains[index := gains.argmax()] < _LEAST_GAIN:
+                break
+            chosen.append((self.samples[index], self.smoothed[index]))
+            shown = np.maximum(shown, own[index])
+        return chosen
+
+    def _surroundings(self) -> Iterator[list[Sample]]:
+        return (_around(stretch, index) for stretch in self._stretches for index in range(len(stretch)))
+
     def _since_start(self, sample: Sample) -> float | None:
         return None if sample.time_s is None else max(round(sample.time_s - self._start_s, 6), 0)
 
 
-def _median_around(stretch: Sequence[Sample], index: int) -> float:
+def _around(stretch: Sequence[Sample], index: int) -> list[Sample]:
     middle = stretch[index]
     frames = _REACH_UNTIMED if middle.time_s is None else _MOST_REACH
     around, reach = stretch[max(index - frames, 0) : index + frames + 1], _REACH_SECONDS + ROUNDING_SECONDS
-    return statistics.median(one.abundance for one in around if abs((one.time_s or 0) - (middle.time_s or 0)) <= reach)
+    return [one for one in around if abs((one.time_s or 0) - (middle.time_s or 0)) <= reach]

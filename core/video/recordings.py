@@ -47,7 +47,7 @@ class Recording:
     @property
     def pictures(self) -> list[Path]:
         """Its frames' files, if it has no chapters."""
-        return pictures_in(self.path) if self.path.is_dir() else [self.path]
+        return frames_in(self.path) if self.path.is_dir() else [self.path]
 
     def identity(self) -> str:
         """Return a hash of how it begins, which fixes its frames' numbers wherever it is copied to."""
@@ -59,7 +59,7 @@ def clip_name(path: Path) -> str:
     return path.resolve().name if path.is_dir() else path.stem
 
 
-def pictures_in(folder: Path) -> list[Path]:
+def frames_in(folder: Path) -> list[Path]:
     """Return a folder's own pictures, in the order of their numbers."""
     return sorted(filter(_is_picture, folder.iterdir()), key=_by_number)
 

@@ -16,6 +16,7 @@ from ..inference.runtimes import Device, choose_gpu
 from ..models.file import Model
 from ..workers import in_order, workers
 from .clips import Frame, fitted
+from .colours import count_by_colour
 from .haze import without_haze
 from .optical_flow import TORCH_LOCK, Rgb, optical_flow
 
@@ -29,11 +30,13 @@ class FrameCount(NamedTuple):
         frame: The frame.
         density: `(rows, columns)` animals in each cell.
         checksum: Of the pixels that were counted.
+        by_colour: Its animals of each colour.
     """
 
     frame: Frame
     density: NDArray[np.float32]
     checksum: int
+    by_colour: NDArray[np.float32]
 
 
 class _Encoded(NamedTuple):
@@ -79,7 +82,8 @@ class VideoCounter:
             raise ModelError(
                 f"The model {self.model.card.name} gives no number for frame {now.frame.number}. Choose another."
             )
-        return FrameCount(now.frame, without_haze(density[0]), zlib.crc32(now.rgb))
+        animals = without_haze(density[0])
+        return FrameCount(now.frame, animals, zlib.crc32(now.rgb), count_by_colour(now.rgb, animals))
 
 
 def on_torch(model: Model, device: str) -> tuple[Half, Half]:

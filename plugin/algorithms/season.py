@@ -154,7 +154,9 @@ class CompareSurveys(Algorithm):
         command.add_files([command.path("File", "SEASON")])
         outcome = command.run("compare")
         for change in outcome.results:
-            feedback.pushInfo(tr("{site}: {before:.0f} on {date_before}, {after:.0f} on {date_after}").format(**change))
+            subject = ", ".join(filter(None, (change["site"], change["species"])))
+            text = tr("{}: {before:.0f} on {date_before}, {after:.0f} on {date_after}")
+            feedback.pushInfo(text.format(subject, **change))
         maps = [path for change in outcome.results for path in change["map_paths"]]
         for path in maps:
             load_with_style(context, path, Path(path).stem)

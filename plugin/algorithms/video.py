@@ -91,7 +91,8 @@ class CountInVideo(Algorithm):
                 "FPS", tr("Frame rate of folders of frames"), number, optional=True, minValue=0
             )
         )
-        best, whole = tr("Frames to keep for confirming MaxN (5 if empty)"), QgsProcessingParameterNumber.Type.Integer
+        best = tr("Fullest frames to keep for confirming MaxN (5 if empty)")
+        whole = QgsProcessingParameterNumber.Type.Integer
         self.add_advanced(QgsProcessingParameterNumber("BEST", best, whole, optional=True, minValue=1, maxValue=100))
         self.add_advanced(QgsProcessingParameterBoolean("JOIN", tr("Join all the videos in a station's folder"), False))
         self.addParameter(QgsProcessingParameterBoolean("OVERLAY", tr("Write videos with the density drawn on"), False))

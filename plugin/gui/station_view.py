@@ -148,7 +148,11 @@ def _in_words(station: Row) -> tuple[str, str]:
     headlines = {CONFIRMED: tr("MaxN {}, confirmed"), PARTLY_CONFIRMED: tr("MaxN {}, partly confirmed")}
     if headline := headlines.get(station.get("status", "")):
         title = headline.format(number(station["max_n"]))
-        lines = [tr("{}. Marked by {}.").format(station["species"] or tr("No fish"), station["observer"])]
+        lines = [station["species"] or tr("No fish")]
+        if "≥" in lines[0]:
+            lines.append(tr("≥ Frames that nobody confirmed may hold more of this species."))
+        if station["observer"]:
+            lines.append(tr("Marked by {}.").format(station["observer"]))
     else:
         title, lines = tr("MaxN {}").format(number(station["max_n"], 1)), [tr("Unchecked, of all species together.")]
     model = tr("The model's MeanCount is {} over {} frames.").format(

@@ -195,7 +195,10 @@ def test_each_species_has_its_own_change(simulated, tmp_path):
         tmp_path / "z.gpkg", [box(128, 0, 256, 256), box(10128, 0, 10256, 256)], species=["chinstrap", "Chinstrap"]
     )
     (table := tmp_path / "t.csv").write_text("\n".join(["mosaic,site,date,species", *lines]))
-    call("compare", call("survey", table, "--zones", zones, "--out", tmp_path).results[0]["season_path"])
+    answer = call("compare", call("survey", table, "--zones", zones, "--out", tmp_path).results[0]["season_path"])
+    for result in answer.results:
+        assert f"_{result['species']}_" in result["map_path"]
+        assert len(result["zones"]) == (result["species"] == "chinstrap")
     changes = {(row["site"], row["species"]): row for row in rows(tmp_path / "change.csv") if not row["zone"]}
     totals = {(row["species"], row["season"]): float(row["abundance"]) for row in rows(tmp_path / "season_totals.csv")}
     for species in ("gentoo", "chinstrap"):
@@ -206,5 +209,6 @@ def test_each_species_has_its_own_change(simulated, tmp_path):
             )
         mapped = np.nansum(files.read_band(tmp_path / f"change_Cape_{species}_2025-12-01_2026-12-01.tif"))
         assert mapped == approx(float(changes["Cape", species]["change"]), abs=0.1)
-    assert float(changes["All sites", "chinstrap"]["change_pct"]) < -30 and ("All sites", "") not in changes
+    assert float(changes["All sites", "chinstrap"]["change_pct"]) < -30
+    assert {species for _, species in changes} == {"gentoo", "chinstrap"} and len(answer.results) == 4
     assert float(changes["All sites", "gentoo"]["change_pct"]) == approx(0, abs=3)

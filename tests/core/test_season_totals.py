@@ -348,6 +348,7 @@ def test_classes_reach_every_table_and_the_report(simulated, two_classes, tmp_pa
     change = call("compare", season).results[0]
     assert change["before_adelie"] + change["before_gentoo"] == approx(change["before"], rel=1e-4)
     assert [path.rpartition("_Pygoscelis-")[2][:5] for path in change["map_paths"]] == ["adeli", "papua"]
+    assert change["species"] == "Pygoscelis adeliae + Pygoscelis papua"
     with open(call("report", season).result["report_path"], encoding="utf-8") as page:
         assert "gentoo (Pygoscelis papua)" in page.read()
 

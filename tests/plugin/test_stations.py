@@ -87,7 +87,10 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
         table, row = read_table(out / name, "stations"), rows(out / summary)[0]
         species = [one for one in rows(out / name.replace(".gpkg", "_species.csv")) if one["start"] == "0:01"]
         assert (row["status"], float(row["max_n"])) == (table["status"][0], approx(table["max_n"][0], abs=1e-5))
-        listed = "; ".join(f"{one['species']}: {one['max_n']}" for one in species if one["species"])
+        signs = {"True": "≥", "False": ""}
+        listed = "; ".join(
+            f"{one['species']}: {signs[one['is_minimum']]}{one['max_n']}" for one in species if one["species"]
+        )
         assert row["species"].lstrip("'") == listed.replace("'", "") == (table["species"][0] or "")
         return row["status"], table["max_n"][0], listed
 
@@ -108,14 +111,14 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
     hands.click((20, -20))
     hands.press("1", "A", "Return")
     assert page.problem.text() == ""
-    assert figures() == ("partly confirmed", 3, "bream: 2; '=wrasse: 1")
+    assert figures() == ("partly confirmed", 3, "bream: ≥2; '=wrasse: ≥1")
     hands.press("U")
     assert page.place == (0, 0) and figures() == ("unchecked", model, "")
     hands.press("Return", "2")
     Setting.OBSERVER.set("Ben")
     mark((30, -50), (90, -50))
     hands.press("Return")
-    assert figures() == ("confirmed", 3, "'=wrasse: 2; bream: 2") and page.station["fid"] == 3
+    assert figures() == ("confirmed", 3, "'=wrasse: ≥2; bream: ≥2") and page.station["fid"] == 3
     hands.press("E")
     assert plugin.panel().page is None and plugin.station_view.title.text() == "MaxN 0, confirmed"
     assert desktop.canvas.layers() == [layer]
@@ -125,7 +128,7 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
         "Ana",
         str(int(table["max_n_frame"][0])),
     )
-    assert (failed["max_n"], empty["max_n"], empty["status"]) == ("", "0", "confirmed")
+    assert (failed["max_n"], empty["max_n"], empty["status"], empty["is_minimum"]) == ("", "0", "confirmed", "False")
 
     labels = read_confirmed(out / "confirmed_frames.gpkg")
     first = labels[out / "reef_best" / f"{bream['max_n_frame']}.jpg"][0]
@@ -137,12 +140,12 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
         tmp_path / "t.gpkg", [shapely.Point(0, 0)], geometry_type="Point", video=["REEF 1.mp4"], start=["0:01"]
     )
     process("video", STATIONS=str(renamed), FIELD="video", RATE=1, OUTPUT_FOLDER=str(out))
-    assert figures("stations_2.gpkg", "video_summary_2.csv")[1:] == (3, "'=wrasse: 2; bream: 2")
+    assert figures("stations_2.gpkg", "video_summary_2.csv")[1:] == (3, "'=wrasse: ≥2; bream: ≥2")
     layer.selectByIds([1])
     plugin.station_view.confirm_button.click()
     hands.press("X")
     plugin.panel().page.buttons["stop"].click()
-    assert figures()[1:] == figures("stations_2.gpkg", "video_summary_2.csv")[1:] == (2, "'=wrasse: 2")
+    assert figures()[1:] == figures("stations_2.gpkg", "video_summary_2.csv")[1:] == (2, "'=wrasse: ≥2")
     desktop.canvas.setLayers([])
 
 
@@ -164,7 +167,7 @@ def test_from_a_stations_layer_to_a_confirmed_maxn_by_species(tmp_path):
     engine = os.environ.get("COLONYCOUNT_PYTHON", sys.executable)
     facts = play("stations", tmp_path, engine, stations=stations, fish=fish, bream=2, screen=(1366, 768))
     assert "Counted from 0:01.0 to 0:04.9" in facts["before"] and facts["title"] == "MaxN 5, confirmed"
-    assert "luderick: 3\nbream: 2\nconfirmed" in facts["labels"]
+    assert "luderick: ≥3\nbream: ≥2\nconfirmed" in facts["labels"]
     luderick, bream, south = rows(tmp_path / "stations_species.csv")
     assert [(row["species"], row["max_n"], row["observer"], row["status"]) for row in (luderick, bream, south)] == [
         ("luderick", "3", "observer 1", "confirmed"),

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 
-def swim(counts, size=(160, 96), seed=0):
+def swim(counts, size=(160, 96), seed=0, colour=(185, 200, 200)):
     """Return frames with so many fish in each, and the fishes' centres."""
     rng, scale = np.random.default_rng(seed), size[0] / 160
     weed = Image.fromarray(rng.integers(0, 70, (size[1] // 8, size[0] // 3, 1), np.uint8) + np.uint8([20, 95, 80]))
@@ -22,7 +22,7 @@ def swim(counts, size=(160, 96), seed=0):
             draw.polygon(
                 [(x - 6 * ahead, y), (x - 11 * ahead, y - 3 * scale), (x - 11 * ahead, y + 3 * scale)], (30, 45, 50)
             )
-            draw.ellipse((x - 8 * scale, y - 3.5 * scale, x + 8 * scale, y + 3.5 * scale), (185, 200, 200))
+            draw.ellipse((x - 8 * scale, y - 3.5 * scale, x + 8 * scale, y + 3.5 * scale), colour)
         frames.append(np.asarray(frame.filter(ImageFilter.GaussianBlur(0.3 * scale))))
     return frames, points
 

@@ -196,6 +196,16 @@ def test_the_best_frames_are_the_ones_that_were_counted(count, tmp_path, name):
         assert all(saved[int(y), int(x), 0] > 110 for x, y in one["dots"])
 
 
+def test_a_species_that_peaks_away_from_the_school_gets_its_own_frame(count, tmp_path):
+    school, yellow = swim([6] * 40)[0], swim([1] * 10 + [3] * 12 + [1] * 8, colour=(230, 200, 20))[0]
+    # One frame of a third colour is a flicker.
+    school[20] = swim([2], colour=(120, 60, 250))[0][0]
+    result = count(write_video(tmp_path / "a.mp4", school + yellow), "--best", 2).result
+    *fullest, added = json.loads(Path(result["best_path"], "frames.json").read_text())
+    assert [one["frame"] < 40 for one in fullest] == [True, True]
+    assert 50 <= added["frame"] < 62 and len(added["dots"]) == 3
+
+
 def test_only_a_few_frames_are_in_memory_at_once(count, tmp_path, monkeypatch):
     alive, most = weakref.WeakSet(), []
 

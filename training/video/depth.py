@@ -11,7 +11,7 @@ from PIL import Image
 from ...core.errors import ModelError, VideoError, root_cause
 from ...core.geo.grid import CELL
 from ...core.models.networks import imagenet_colours
-from ...core.video.recordings import pictures_in
+from ...core.video.recordings import frames_in
 from .footage import Footage
 
 DepthTeacher = Callable[[Footage], list[NDArray[np.float32]]]
@@ -37,7 +37,7 @@ def depth_teacher(source: str) -> DepthTeacher:
 
 
 def _from_maps(folder: Path, footage: Footage) -> list[NDArray[np.float32]]:
-    files = pictures_in(folder) if folder.is_dir() else []
+    files = frames_in(folder) if folder.is_dir() else []
     if len(files) == len(footage.numbers):
         chosen = files
     elif len(files) > footage.numbers[-1]:
