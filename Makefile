@@ -20,7 +20,7 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 RUN = "$(CONDA)" run $(if $(filter %/conda,$(CONDA)),--no-capture-output) -p "$(ENV)"
 VENV_BIN = .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-windows test-thorough test-lowest test-latest lint bench accuracy teaching ablation zip model left-out-model animals-model seals-model fish-model screenshots environment
+.PHONY: demo test test-windows test-thorough test-lowest test-latest lint bench accuracy teaching ablation zip upload-zip model left-out-model animals-model seals-model fish-model screenshots environment
 
 demo: .venv/ready
 	$(VENV_BIN)/colonycount demo $(if $(MOSAIC),"$(MOSAIC)") $(if $(PIXEL_SIZE),--pixel-size "$(PIXEL_SIZE)") --out demo
@@ -105,6 +105,10 @@ ablation: environment
 
 zip:
 	$(PYTHON) tools/make_zip.py dist/colonycount.zip
+
+upload-zip:
+	$(PYTHON) tools/make_zip.py dist/upload/colonycount.zip --email "$(CONTACT)" --repository "$(REPOSITORY)" \
+		--tracker "$(TRACKER)" --homepage "$(or $(HOMEPAGE),$(REPOSITORY))"
 
 screenshots: environment
 	$(RUN) python tools/screenshots.py docs/images

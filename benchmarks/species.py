@@ -37,7 +37,8 @@ LONGEST_PIXELS = 28
 # What 0.1.0 gets done in 30 s on two cores. A number of steps keeps the figures apart from the machine's load.
 RELEASED_STEPS = 200
 # Refusals that a person would shrug off: too few animals to learn from, and a small set that is all labelled.
-NOTHING_TO_DO = ("needed", "no free square")
+# 0.1.0 has no codes, so its errors are known by these words.
+NOTHING_TO_DO = {"too_few_animals": "needed", "no_free_square": "no free square"}
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,11 @@ class Trial:
         """Run a command of today's code or the released one, and return its result if it has one."""
         environment = os.environ | ({"PYTHONPATH": str(self.released)} if self.released else {})
         events = run(*arguments, env=environment, cwd=self.folder)[1]
-        if not events["result"] and not any(words in events["error"][0]["message"] for words in NOTHING_TO_DO):
-            raise SystemExit(events["error"])
+        if not events["result"]:
+            error = events["error"][0]
+            said_so = self.released and any(words in error["message"] for words in NOTHING_TO_DO.values())
+            if not (said_so or error.get("code") in NOTHING_TO_DO):
+                raise SystemExit(events["error"])
         return next(iter(events["result"]), None)
 
     def using(self, model: object) -> list:

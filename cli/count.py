@@ -98,7 +98,7 @@ def command(
     with closing(count_batch(orders, job, skip_finished, console, separately=separately)) as outcomes:
         for order, outcome in zip(orders, outcomes, strict=True):
             if isinstance(outcome, ColonyCountError):
-                console.error(str(outcome), input=str(order.mosaic.absolute()))
+                console.error(str(outcome), code=outcome.code, input=str(order.mosaic.absolute()))
                 failures.append((order.mosaic, str(outcome)))
             else:
                 show(console, outcome.count.result, outcome.is_reused)

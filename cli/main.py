@@ -81,7 +81,7 @@ def main() -> None:
         console.error(error.format_message()) if console.as_json else error.show()
         status = error.exit_code
     except ColonyCountError as error:
-        console.error(str(error))
+        console.error(str(error), code=error.code)
         status = 1
     except OSError as error:
         # A file that is locked or forbidden is no fault of the program's, wherever it is met.

@@ -88,7 +88,7 @@ def count(console: Console, clips: tuple[Path, ...], table: Path | None, out: Pa
             row = count_clip(deployment, job, out, part_of(console, index, len(deployments)))
         except ColonyCountError as error:
             row = {"input": str(deployment.recording.path.absolute()), "error": str(error)}
-            console.error(str(error), input=row["input"], rows=deployment.rows)
+            console.error(str(error), code=error.code, input=row["input"], rows=deployment.rows)
         else:
             console.result(_describe(row), row | {"rows": deployment.rows})
         rows.append(row)

@@ -14,8 +14,8 @@ from .imagery.identity import Identity, identify
 from .imagery.photographs.supplied import NOTHING_SUPPLIED, Supplied
 from .results.publishing import publish_zones
 from .results.relatives import Source, counts_in, has_same_imagery, has_same_name, share_out
+from .results.schema import link_to
 from .results.store import CountFile
-from .results.store.record import link_to
 from .workers import side_by_side
 
 
@@ -119,7 +119,7 @@ def _stitch_folders(orders: Sequence[Order], report: Report) -> tuple[list[Order
         except (MosaicError, TableError) as error:
             # A season has no such options, since its flights may differ in them.
             remedy = " In a survey table, that is a column named like the option: photo_height for --height."
-            errors[index] = MosaicError(f"{error}{remedy if order.flight and ' --' in str(error) else ''}")
+            errors[index] = MosaicError(f"{error}{remedy if order.flight and ' --' in str(error) else ''}", error.code)
     return orders, errors, part_of(report, 1, 2) if folders else report
 
 
@@ -222,7 +222,7 @@ def _find_finished(order: Order, identity: Identity, job: Job, similar: Sequence
     finished = [count for count in similar if count.record.fingerprint == wanted and count.density_path.exists()]
     # A copy has a new time. A file that has been written to where it is may differ in what the hash passes over.
     mosaic, time = _place_and_time(order.mosaic)
-    finished = [count for count in finished if count.record.input != mosaic or count.record.input_time == time]
+    finished = [count for count in finished if count.record.input != mosaic or count.record.input_time in (0, time)]
     # Outside a season, results go by their mosaic's name, or their flight's folder's.
     name = (order.mosaic.stem, order.counts_path.stem.removesuffix("_counts"))
     return next((count for count in finished if order.flight or count.path.name.startswith(name)), None)

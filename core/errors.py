@@ -2,7 +2,15 @@
 
 
 class ColonyCountError(Exception):
-    """A problem that the user can mend; it is shown without a traceback."""
+    """A problem that the user can mend; it is shown without a traceback.
+
+    Attributes:
+        code: A word by which a program knows those errors that it can act on; otherwise empty.
+    """
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class MosaicError(ColonyCountError):

@@ -4,7 +4,7 @@ from enum import Enum
 from itertools import count
 from pathlib import Path
 
-from qgis.core import QgsMapLayer, QgsProject, QgsSettings
+from qgis.core import QgsMapLayer, QgsProcessingUtils, QgsProject, QgsSettings
 from qgis.PyQt.QtCore import QCoreApplication, QStandardPaths
 from qgis.PyQt.QtGui import QIcon
 
@@ -26,6 +26,16 @@ def free_name(path: Path) -> Path:
     """Return the path, with a number if a file has it already."""
     numbered = (path.with_stem(f"{path.stem}_{number}") if number > 1 else path for number in count(1))
     return next(name for name in numbered if not name.exists())
+
+
+def path_of(layer: QgsMapLayer) -> Path:
+    """Return a layer's file."""
+    return Path(layer.source().partition("|")[0])
+
+
+def is_temporary(path: Path) -> bool:
+    """Say whether a file is in Processing's own folder, which goes when QGIS closes."""
+    return Path(QgsProcessingUtils.tempFolder()).resolve() in path.resolve().parents
 
 
 def is_correctable(layer: QgsMapLayer) -> bool:

@@ -155,7 +155,7 @@ def open_results(path: str | Path) -> Counts | SeasonCounts:
         values = {row["key"]: json.loads(row["value"]) for row in package.rows(schema.RECORD_TABLE)}
         if values["format_version"] > schema.FORMAT_VERSION:
             raise ValueError(tr("{} was written by a newer Colony Count. Upgrade to use it.").format(path))
-        record = schema.read_record(values)
+        record = schema.for_use(schema.read_record(values), Path(path))
     except KeyError as error:
         reason = tr("{} is not the result of a count. Choose a _counts.gpkg or season.gpkg.").format(path)
         raise ValueError(reason) from error

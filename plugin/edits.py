@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any
 
-from qgis.core import QgsApplication, QgsFeature
+from qgis.core import QgsFeature
 
 from .common import Setting
 from .geopackage import GeoPackage
@@ -17,8 +17,8 @@ STAMP_FIELDS = "field=observer:string&field=entered:string"
 
 
 def observer() -> str:
-    """Return the name of the person who is marking."""
-    return Setting.OBSERVER.get() or QgsApplication.userFullName() or QgsApplication.userLoginName()
+    """Return the name of the person who is marking, if they have given one. It is published, so it is never guessed."""
+    return Setting.OBSERVER.get()
 
 
 def stamp() -> dict[str, str]:

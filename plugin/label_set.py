@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from qgis.core import Qgis, QgsCoordinateTransform, QgsGeometry, QgsProject, QgsRasterLayer
 
-from ..core.results.schema import from_fields
+from ..core.results.schema import from_fields, hide, reveal
 from .common import tr
 from .edits import STAMP_FIELDS
 from .geopackage import GeoPackage, add_layer, as_polygons
@@ -95,11 +95,13 @@ class LabelSet(GeoPackage):
     def state(self) -> LessonState:
         """Return how far the teaching has come."""
         rows = self.rows("lesson")
-        return from_fields(LessonState, json.loads(rows[-1]["state"])) if rows else LessonState()
+        state = from_fields(LessonState, json.loads(rows[-1]["state"])) if rows else LessonState()
+        return replace(state, start=reveal(state.start, self.path))
 
     def save_state(self, state: LessonState) -> None:
         """Save how far the teaching has come."""
-        self.add_all("lesson", [{"state": json.dumps(asdict(state))}])
+        stored = replace(state, start=hide(state.start, self.path))
+        self.add_all("lesson", [{"state": json.dumps(asdict(stored))}])
 
     def areas(self) -> list[dict[str, Any]]:
         """Return the areas, in the order in which they were added."""

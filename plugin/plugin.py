@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from qgis.core import QgsApplication, QgsMapLayer, QgsProject
 from qgis.PyQt.QtCore import QCoreApplication, QLocale, Qt, QTranslator
 
-from .common import NAME, ROOT, icon, is_correctable, tr
+from .common import NAME, ROOT, icon, is_correctable, path_of, tr
 from .engine import process
 from .engine.launcher import notices
 from .geopackage import GeoPackage
@@ -124,7 +124,7 @@ class ColonyCountPlugin:
 
     def _watch_edits(self, layers: list[QgsMapLayer]) -> None:
         for layer in filter(is_correctable, layers):
-            layer.afterCommitChanges.connect(partial(self._edited, layer.source().partition("|")[0]))
+            layer.afterCommitChanges.connect(partial(self._edited, str(path_of(layer))))
 
     def _edited(self, path: str) -> None:
         """Have the figures follow QGIS's own tools, also where the panel has not been opened."""

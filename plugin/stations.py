@@ -16,13 +16,12 @@ from qgis.core import (
     QgsFields,
     QgsMapLayer,
     QgsProcessingException,
-    QgsProcessingUtils,
     QgsProject,
     QgsVectorLayer,
 )
 from qgis.PyQt import sip
 
-from .common import ROOT, free_name, tr
+from .common import ROOT, free_name, path_of, tr
 from .geopackage import GeoPackage, write_features
 
 # Stations that 0.1.0 counted have only these.
@@ -42,16 +41,6 @@ _NAME_FIELDS = ("station", "opcode", "deployment", "sample", "name", "site", "id
 def is_stations(layer: QgsMapLayer) -> bool:
     """Say whether a layer holds counted stations."""
     return isinstance(layer, QgsVectorLayer) and set(_FIRST_FIELDS) <= set(layer.fields().names())
-
-
-def path_of(layer: QgsMapLayer) -> Path:
-    """Return a layer's file."""
-    return Path(layer.source().partition("|")[0])
-
-
-def is_temporary(path: Path) -> bool:
-    """Say whether a file is in Processing's own folder, which goes when QGIS closes."""
-    return Path(QgsProcessingUtils.tempFolder()).resolve() in path.resolve().parents
 
 
 def name_of(station: Mapping[str, Any]) -> str:

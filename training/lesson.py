@@ -70,5 +70,6 @@ def too_few(animals: int, fewest: int, lesson: Lesson) -> VectorError:
     """Return the error for a lesson with too few animals."""
     return VectorError(
         f"Only {animals} points of {lesson.files} lie on ground to train on, of the {fewest} needed. "
-        "Check the labelled areas and their split, or label more animals."
+        "Check the labelled areas and their split, or label more animals.",
+        "too_few_animals",
     )

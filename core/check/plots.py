@@ -18,9 +18,8 @@ from ..geo.vectors import Layer, polygons_of
 from ..io.atomic import now
 from ..results.density import DensityRaster, open_density
 from ..results.hand_work import CountedPolygon, HandWork, plot_key
-from ..results.schema import FEWEST_PLOTS, GROUPS, PLOTS, SWEEP, Draw, Goal
+from ..results.schema import FEWEST_PLOTS, GROUPS, PLOTS, SWEEP, Draw, Goal, link_to
 from ..results.store import CountFile
-from ..results.store.record import link_to
 from ..results.zonal_sums import sum_under
 from ..results.zones import areas_on_grid, figures
 from .forecast import CountedRound, Outlook

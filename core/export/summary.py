@@ -9,9 +9,8 @@ from ..events import Report
 from ..io.atomic import publish, staging
 from ..io.csv_writer import as_cell, write_csv, write_lines
 from ..io.history import replace_or_number
-from ..results.schema import class_fields, model_unit, short_names, without_folders
+from ..results.schema import class_fields, follow, link_to, model_unit, short_names, without_folders
 from ..results.store import CountFile
-from ..results.store.record import follow, link_to
 from .cells import BEST_COLUMNS, PLACE_COLUMNS, best_columns, places_in
 
 _ZONE_COLUMNS = ("abundance", "area_m2", "surveyed_m2", "coverage_pct", "per_m2", "is_minimum")

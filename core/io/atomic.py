@@ -67,6 +67,11 @@ def staging(folder: Path) -> Iterator[Path]:
             shutil.rmtree(hidden, ignore_errors=True)
 
 
+def final_place(path: Path) -> Path:
+    """Return a file's path once it has left `staging`. Its links to other files are made from there."""
+    return path.parent.with_name(path.name) if path.parent.name.startswith(_PREFIX) else path
+
+
 def mark_temporary(path: Path) -> None:
     """Tell the plugin, if it started this process, to remove a file or folder when the process has ended.
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -23,6 +24,7 @@ MAX_CLASSES = 20
 SHIPPED = Path(__file__).resolve().parents[2] / "resources" / "models"
 SUFFIX = ".ccmodel"
 _MAX_CARD_BYTES = 2**21
+_MOST_NAMES = 1000
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,11 @@ class Model:
         tensors |= {f"graphs/{name}": np.frombuffer(graph, np.uint8) for name, graph in self.graphs.items()}
         card = json.dumps(asdict(self.card) | {"format_version": max(self.card.format_version, FORMAT_VERSION)})
         return safetensors.numpy.save(tensors, {"card": card, "checksum": _checksum(card, tensors)})
+
+
+def hidden_names(names: Iterable[str]) -> list[str]:
+    """Return what a card keeps of the files that its model learned from. Their names may give away a colony's place."""
+    return [hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8] for name in names][:_MOST_NAMES]
 
 
 def load_model(name: str | Path = defaults.MODEL, kind: Kind = "mosaics") -> Model:

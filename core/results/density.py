@@ -28,7 +28,8 @@ from ..geo.grid import CELL, TILE_CELLS, Grid, outlines
 from ..imagery.mosaic import gdal_settings, open_dataset, reading
 from ..imagery.samples import is_stored
 from ..inference.blocks import Block
-from .schema import Provenance, from_fields
+from ..io.atomic import final_place
+from .schema import Provenance, for_storing, for_use, from_fields
 
 BANDS = ("abundance", "per_m2", "surveyed_m2", "presence")
 _DOMAIN = "COLONYCOUNT"
@@ -104,7 +105,7 @@ class DensityWriter:
         """Record how the raster was made, and close it."""
         partial = np.concatenate(self._partial)
         partial = partial[np.argsort(partial["cell"])]
-        grid = self._grid
+        grid, provenance = self._grid, for_storing(provenance, final_place(Path(self._dataset.name)))
         self._dataset.update_tags(
             **{key: value if isinstance(value, str) else json.dumps(value) for key, value in vars(provenance).items()}
         )
@@ -188,7 +189,8 @@ class DensityRaster:
             raise MosaicError(
                 f"{dataset.name} has been cut or resampled since it was counted. Use the original raster."
             )
-        self.provenance = from_fields(Provenance, json.loads(tags["provenance"]))
+        stored = from_fields(Provenance, json.loads(tags["provenance"]))
+        self.provenance = for_use(stored, final_place(Path(dataset.name)))
         self._partial = np.frombuffer(zlib.decompress(base64.b64decode(tags["partial_cells"][1:])), _PARTIAL)
         self._partial_ids = np.ascontiguousarray(self._partial["cell"])
         self.class_fields: tuple[str, ...] = dataset.descriptions[len(BANDS) :]

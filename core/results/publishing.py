@@ -12,9 +12,9 @@ from ..geo.vectors import Layer
 from ..inference.points import Candidates
 from ..io.atomic import publish, staging
 from .density import DensityWriter, copy_as_cog, open_density, read_back
+from .schema import link_to
 from .smoothing import smooth_per_m2
 from .store import CountFile
-from .store.record import link_to
 from .tabulate import tabulate
 
 Written = tuple[DensityWriter, list[Candidates] | None]

@@ -15,7 +15,7 @@ from ..io.atomic import publish, staging
 from ..io.csv_writer import write_csv
 from ..io.spreadsheets import Contents, Table, find_tables, name_key
 from ..io.workbooks import SPREADSHEETS
-from ..results.store.record import link_to
+from ..results.schema import link_to
 from .dates import DateOrder, choose_day, may_be_swapped, order_shown, readings_of
 
 REQUIRED = ("mosaic", "site", "date")

@@ -16,9 +16,17 @@ from ..errors import ColonyCountError, LockedError, NotPlacedError
 from ..events import Caution, Progress, Report
 from ..io.atomic import now
 from ..results.placed import PlacedCount
-from ..results.schema import IS_A_MINIMUM, MissingFlight, PairsFactor, PartRecord, SeasonRecord, SurveyRecord, ZoneRow
+from ..results.schema import (
+    IS_A_MINIMUM,
+    MissingFlight,
+    PairsFactor,
+    PartRecord,
+    SeasonRecord,
+    SurveyRecord,
+    ZoneRow,
+    link_to,
+)
 from ..results.store import CountFile, SeasonFile
-from ..results.store.record import link_to
 from .align import overlapping
 from .manifest import BadRow, Flight
 from .seams import join

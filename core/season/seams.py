@@ -18,7 +18,7 @@ from ..inference.blocks import Block
 from ..results.density import DensityRaster, DensityWriter
 from ..results.placed import PlacedCount, sum_over
 from ..results.publishing import Written, publish_count
-from ..results.store.record import link_to
+from ..results.schema import link_to
 from ..results.zones import MINIMUM_FROM
 from .align import EDGE_M, find_shift, overlap_m2
 

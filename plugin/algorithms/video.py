@@ -28,6 +28,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
 
+from ...core.results.schema import without_folders
 from ..common import tr
 from ..engine.interpreters import Support
 from ..engine.launcher import Outcome
@@ -227,7 +228,7 @@ def _figures(row: int, outcome: Outcome) -> dict[str, Any]:
             values = result | {"summary_path": outcome.summary_path}
             # Names alone, so that the folder of results can be moved.
             return values | {key: Path(value).name for key, value in values.items() if key.endswith("_path")}
-    return {"error": outcome.failed_rows[row]}
+    return {"error": without_folders(outcome.failed_rows[row])}
 
 
 def _with_figures(own: list[QgsField]) -> QgsFields:

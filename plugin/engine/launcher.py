@@ -11,6 +11,7 @@ from qgis.core import QgsProcessingFeedback
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..common import tr
+from ..wording import in_qgis_words
 from . import process
 from .interpreters import find_engine
 from .process import EngineError, Python
@@ -87,6 +88,8 @@ def run_command(
         message = event.get("message", "")
         for path, name in (names or {}).items():
             message = message.replace(path, name)
+        if event["event"] in ("warning", "error"):
+            message = in_qgis_words(message)
         if event["event"] == "result":
             outcome.results.append(event)
         elif event["event"] == "error":
@@ -94,6 +97,8 @@ def run_command(
             outcome.failed_inputs[event.get("input", "")] = message
             outcome.failed_rows.update(dict.fromkeys(event.get("rows", ()), message))
             process.recent_output.append(message)
+            # Only the panel's own feedback acts on a code.
+            getattr(feedback, "note_code", lambda _: None)(event.get("code", ""))
         elif event["event"] == "warning":
             feedback.pushWarning(message)
         elif event["event"] == "preview":

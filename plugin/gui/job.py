@@ -33,12 +33,16 @@ class _Feedback(QgsProcessingFeedback):
         super().__init__(False)
         self.errors: list[str] = []
         self.warnings: list[str] = []
+        self.code = ""
 
     def setProgressText(self, text: str) -> None:
         self.text_changed.emit(text)
 
     def score(self, fraction: float, error: float) -> None:
         self.scored.emit(fraction, error)
+
+    def note_code(self, code: str) -> None:
+        self.code = code
 
     def pushWarning(self, warning: str) -> None:
         self.warnings.append(warning)
@@ -80,6 +84,11 @@ class JobBar(QWidget):
     def busy(self) -> bool:
         """Whether a job is running."""
         return self._task is not None
+
+    @property
+    def error_code(self) -> str:
+        """The engine's code for why the last job failed, if it gave one."""
+        return self._feedback.code
 
     def start(
         self,

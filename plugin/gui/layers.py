@@ -22,7 +22,7 @@ from qgis.core import (
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QTimer
 
-from ..common import is_correctable, tr
+from ..common import is_correctable, path_of, tr
 from ..counts import Counts, SeasonCounts
 from ..geopackage import add_layer
 from ..ground import metres_per_unit
@@ -85,13 +85,13 @@ def renew_labels(layer: QgsVectorLayer) -> None:
     sip.delete(stored)
 
 
-def shown_result() -> str | None:
+def shown_result() -> Path | None:
     """Return the GeoPackage of the uppermost result that is switched on."""
     for group in _groups():
         # From below, since a season's dots are in its flights' files.
         for node in reversed(group.findLayers()) if group.isVisible() else ():
             if isinstance(layer := node.layer(), QgsVectorLayer) and is_result(layer):
-                return str(layer.source().partition("|")[0])
+                return path_of(layer)
     return None
 
 

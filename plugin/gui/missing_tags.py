@@ -10,14 +10,12 @@ from qgis.PyQt.QtWidgets import QInputDialog, QWidget
 from ..common import NAME, tr
 
 
-def ask_for_tag(
-    parent: QWidget, reason: str, given: dict[str, float], retry: Callable[[dict[str, float]], None]
-) -> bool:
+def ask_for_tag(parent: QWidget, code: str, given: dict[str, float], retry: Callable[[dict[str, float]], None]) -> bool:
     """Ask for a number that stitching lacked, if that is why it failed, and say whether anything was asked.
 
     Args:
         parent: The dialog's.
-        reason: The engine's message.
+        code: The engine's code for the error.
         given: The parameters of `colonycount:stitch` that were asked for before.
         retry: Called with those and the answer.
     """
@@ -27,7 +25,7 @@ def ask_for_tag(
             "The photographs do not give their focal length.\nFocal length as on a 35 mm camera, in mm:"
         ),
     }
-    lacking = [name for name in questions if f"--{name.lower().replace('_', '-')} " in reason and name not in given]
+    lacking = [name for name in questions if code == f"no_{name.lower()}" and name not in given]
     if not lacking:
         return False
     dialog = QInputDialog(parent)
@@ -43,10 +41,10 @@ def ask_for_tag(
     return True
 
 
-def in_panel_words(reason: str) -> str:
-    """Return why a flight cannot be stitched, with what can be done about it in QGIS."""
-    if "--positions " not in reason:
-        return reason
+def explain_positions(code: str) -> str:
+    """Return what can be done in the panel if a flight has no positions, or else an empty string."""
+    if code != "no_positions":
+        return ""
     return tr(
         "These photographs have no GPS positions, so they cannot be joined. To count one, or to teach on it, drag it "
         "into QGIS. If you have a table of their positions, use Stitch a flight's photographs in the toolbox."

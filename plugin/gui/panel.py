@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsMapLayer, QgsProcessingUtils, QgsProject, QgsReferencedRectangle
+from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsReferencedRectangle
 from qgis.gui import QgisInterface, QgsCollapsibleGroupBoxBasic, QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
-from ..common import NAME, tr
+from ..common import NAME, is_temporary, path_of, tr
 from ..counts import Counts, SeasonCounts, open_results
 from ..engine.interpreters import Support, built_environment, find_engine
 from ..engine.process import EngineError
@@ -25,7 +25,7 @@ from .hand_in import HandIn
 from .job import JobBar
 from .layers import add_result, reload_result, shown_result, take_crs_of_imagery
 from .marking.page import MarkingPage
-from .missing_tags import ask_for_tag, in_panel_words
+from .missing_tags import ask_for_tag, explain_positions
 from .printing.layout import update_layouts
 from .printing.map_layers import drop_unused_layers
 from .results import Results
@@ -128,8 +128,8 @@ class Panel(QgsDockWidget):
         given = tags or {}
 
         def explain(reason: str) -> None:
-            if not ask_for_tag(self, reason, given, partial(self.count_flight, folder)):
-                self._show_problem(in_panel_words(reason))
+            if not ask_for_tag(self, self.job.error_code, given, partial(self.count_flight, folder)):
+                self._show_problem(explain_positions(self.job.error_code) or reason)
 
         def count(outputs: dict[str, Any], _: list[str]) -> None:
             if (picture := add_flight(self.form.results_folder(), Path(outputs["PICTURE"]))) is not None:
@@ -157,9 +157,9 @@ class Panel(QgsDockWidget):
 
     def follow_edits(self, path: str) -> None:
         """Bring a count's figures up to date with edits that were made with QGIS's own tools, and show them."""
-        sources = (layer.source().partition("|")[0] for layer in QgsProject.instance().mapLayers().values())
+        sources = map(path_of, QgsProject.instance().mapLayers().values())
         # The project or the plugin may have been closed while this waited.
-        if not self._project_signals or path not in sources:
+        if not self._project_signals or Path(path) not in sources:
             return
         if self.job.busy or self.page is not None:
             QTimer.singleShot(500, partial(self.follow_edits, path))
@@ -263,7 +263,7 @@ class Panel(QgsDockWidget):
         self.steps.follow(counts)
         # On a small screen the form would push the results out of sight.
         self.form_box.setCollapsed(self.form_box.isCollapsed() or self._iface.mainWindow().height() < _TALL_WINDOW)
-        if counts.path.is_relative_to(QgsProcessingUtils.tempFolder()):
+        if is_temporary(counts.path):
             warnings = [
                 tr("QGIS deletes these results when it closes. Count into a folder before you check."),
                 *warnings,
@@ -288,7 +288,7 @@ class Panel(QgsDockWidget):
 
     def _show_again(self) -> None:
         """Bring back the earlier count that a cancelled one had hidden, if it is still on the map."""
-        if self.results.isHidden() and self.page is None and shown_result() == self._counts_path:
+        if self.results.isHidden() and self.page is None and shown_result() == Path(self._counts_path):
             self._show([])
 
     def _layout_removed(self) -> None:
@@ -307,7 +307,7 @@ class Panel(QgsDockWidget):
 
     def _follow_project(self) -> None:
         if self._project_signals and (path := shown_result()) and not self._counts_path:
-            self.open_count(path)
+            self.open_count(str(path))
 
     def _refresh(self) -> None:
         """Show the count, and bring its estimate up to date."""

@@ -20,9 +20,11 @@ from ...core.results.schema import (
     TotalRow,
     best_figure,
     roughly,
+    without_folders,
 )
 from ..common import tr
 from ..counts import Counts, SeasonCounts
+from ..wording import in_qgis_words
 from .figures import EDGE_MARK, edge_note, headline, in_full
 from .widgets import heading, number, plain_label, show_text
 from .zone_table import ZoneTable
@@ -109,7 +111,9 @@ class Results(QWidget):
         self._show_table(ZoneTable(rows, tr("Survey")), checked, [*warnings, *counts.record.failures])
 
     def _show_table(self, zones: ZoneTable, checked: bool, warnings: list[str]) -> None:
-        show_text(self.warnings, "\n".join(f"⚠ {one}" for one in dict.fromkeys(warnings) if IS_A_MINIMUM not in one))
+        # The file keeps a run's warnings too, in the shell's words and without their folders.
+        shown = dict.fromkeys(in_qgis_words(without_folders(one)) for one in warnings if IS_A_MINIMUM not in one)
+        show_text(self.warnings, "\n".join(f"⚠ {one}" for one in shown))
         plot_name = self._counts.record.plot_name
         self.plot.setVisible(checked and bool(plot_name))
         if checked and plot_name:

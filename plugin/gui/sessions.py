@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from qgis.core import QgsApplication, QgsMapLayer, QgsProcessingContext, QgsProcessingFeedback, QgsRasterLayer
@@ -139,7 +139,7 @@ class Sessions(QStackedWidget):
     def _mark(self, counts: Counts, make: Callable[[QgsRasterLayer], MarkingPage], end: Callable[[bool], None]) -> str:
         """Open a page that marks on a count's mosaic, or return why that cannot be done."""
         if (mosaic := find_mosaic(counts)) is None:
-            return tr("{} was not found. Open it in QGIS.").format(counts.record.input)
+            return tr("{} was not found. Open it in QGIS.").format(PureWindowsPath(counts.record.input).name)
         try:
             page = make(mosaic)
         except OSError as error:

@@ -15,10 +15,10 @@ from qgis.PyQt.QtCore import QPointF, Qt
 from qgis.PyQt.QtGui import QImage, QPainter, QPixmap
 from qgis.PyQt.QtWidgets import QFileDialog, QLabel, QVBoxLayout, QWidget
 
-from ..common import free_name, tr
+from ..common import free_name, is_temporary, path_of, tr
 from ..confirmed_frames import CONFIRMED, FILE_NAME, PARTLY_CONFIRMED, ConfirmedFrames, Row
 from ..station_tables import update_folder
-from ..stations import is_stations, is_temporary, name_of, path_of
+from ..stations import is_stations, name_of
 from .marking.confirmer import Confirmer
 from .marking.drawing import symbol
 from .video_dialog import RESULTS

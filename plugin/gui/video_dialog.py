@@ -10,7 +10,8 @@ from qgis import processing
 from qgis.core import Qgis, QgsFeatureRequest, QgsMapLayer, QgsVectorLayer
 from qgis.gui import QgisInterface
 
-from ..stations import is_stations, is_temporary, path_of
+from ..common import is_temporary, path_of
+from ..stations import is_stations
 
 RESULTS = "video results"
 # Enough for MaxN, where every frame would take many times as long.

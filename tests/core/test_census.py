@@ -22,7 +22,7 @@ from colonycount.core.results import subcolonies
 from colonycount.core.results.density import CHUNK_CELLS
 from colonycount.core.results.schema import DEFAULT_PLOT_LIMIT, DEFAULT_PLOTS
 from colonycount.core.results.store import CountFile
-from support.fieldwork import FACTOR, add_clicks, call, check_all, flight, near, rows, sql
+from support.fieldwork import FACTOR, add_clicks, agrees, call, check_all, flight, near, rows, sql
 from support.files import box, fill_in, on_map, read_table, run, write_raster, write_vector
 
 
@@ -105,10 +105,10 @@ def test_from_the_shell_to_the_summary(mosaic, simulated, tmp_path):
     pairs = ("--pairs-factor", 0.8, "--pairs-factor-se", 0.05, "--pairs-source", "=our nests")
     status, events = run("check", "estimate", path, *pairs)
     (total,) = events["result"]
-    assert status == 0 and total["low"] < len(birds) < total["high"] < total["abundance"]
+    assert status == 0 and agrees(total, len(birds)) and total["high"] < total["abundance"]
     west, east, corner = total["zones"]
     assert west["estimate"] + east["estimate"] == approx(total["estimate"], rel=1e-4)
-    assert west["low"] < (birds[:, 0] < 453).sum() < west["high"]
+    assert agrees(west, (birds[:, 0] < 453).sum())
     # The sweep has looked at all of it.
     assert (corner["status"], corner["estimate"]) == ("complete count", 0)
     assert total["pairs"] == approx(0.8 * total["estimate"]) and total["pairs_high"] > 0.8 * total["high"]
@@ -189,7 +189,7 @@ def test_counting_every_plot_gives_the_true_total_and_zones_that_cut_plots_an_in
     total = estimate(path)
     west = total["zones"][0]
     assert figures_of(total) == ["complete count", *[len(simulated.birds)] * 3]
-    assert west["status"] == "checked" and west["low"] < np.sum(simulated.birds[:, 0] < 453) < west["high"]
+    assert west["status"] == "checked" and agrees(west, np.sum(simulated.birds[:, 0] < 453))
 
 
 def test_the_interval_allows_for_the_fullest_plots_being_left_out(mosaic, simulated, count):
@@ -298,7 +298,7 @@ def test_overlapping_counts_share_their_ground_and_can_be_taken_back(path, simul
     call("check", "enter", path, "--zone", 1, "--count", np.sum(x < 453))
     enter(path, box(400, 0, 904, 700), np.sum(x > 400))
     total = estimate(path)
-    assert total["low"] < len(x) < total["high"] and total["estimate"] == approx(len(x), rel=0.01)
+    assert agrees(total, len(x)) and total["estimate"] == approx(len(x), rel=0.01)
     assert figures_of(total["zones"][0])[:2] == ["complete count", np.sum(x < 453)]
     for entry in (("--zone", 1), ("--entry", 2)):
         assert call("check", "withdraw", path, *entry).result["withdrawn"] == 1

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from colonycount.benchmarks.check_arrays import Ground, first_round, go_on_in_zone
+from colonycount.benchmarks.check_arrays import Ground, first_round, go_on, go_on_in_zone
 from colonycount.core.check.effort import pace
 from colonycount.core.check.estimator import Interval, change_between
 from colonycount.core.check.forecast import CountedRound, Outlook, forecast_pct
@@ -23,7 +23,7 @@ from colonycount.core.results.hand_work import CountedPolygon, HandWork
 from colonycount.core.results.schema import Draw, read_class_estimates
 from colonycount.core.results.store import CountFile
 from colonycount.core.results.store.hand_layers import layers_for
-from support.fieldwork import add_clicks, call, flight, rows, sql, survey, thinned
+from support.fieldwork import add_clicks, agrees, call, flight, rows, sql, survey, thinned
 from support.files import box, on_map, read_table, write_vector
 
 FAR_M, FAR = 1200, np.array([10_000, 0])
@@ -139,14 +139,14 @@ def half_width(found):
 
 
 def test_rounds_add_new_ground_until_the_count_is_complete(path, birds):
-    draw(path, "--plots", 25, "--seed", 2)
+    draw(path, "--plots", 25)
     assert enter(path, birds).result["plots"] == 25
     first = estimate(path)
     assert draw(path, "--add", 60).result["plots"] == 60
     assert estimate(path)["estimate"] == approx(first["estimate"])
     enter(path, birds)
     second = estimate(path)
-    assert second["plots"] == 85 and second["low"] < len(birds) < second["high"]
+    assert second["plots"] == 85 and agrees(second, len(birds))
     assert half_width(second) < half_width(first)
     assert sum(zone["estimate"] for zone in second["zones"]) == approx(second["estimate"])
     draw(path, "--add", 5000)
@@ -167,7 +167,7 @@ def test_a_precision_is_forecast_reached_and_then_left_alone(path, birds):
     enter(path, birds)
     found = estimate(path)
     assert half_width(found) == approx(planned["half_width_pct"], rel=0.25) and found["advice"]["is_finished"]
-    assert found["low"] < len(birds) < found["high"] and draw(path, "--precision", 3).result["plots"] == 0
+    assert agrees(found, len(birds)) and draw(path, "--precision", 3).result["plots"] == 0
 
 
 def test_a_zones_precision_spends_the_plots_there(path, birds):
@@ -187,12 +187,35 @@ def test_a_zones_precision_spends_the_plots_there(path, birds):
     assert estimate(path)["zones"][0]["estimate"] == approx(np.sum(birds[:, 0] < 453), rel=0.01)
 
 
-def test_a_zone_that_is_asked_for_a_precision_is_covered_as_often_as_it_should_be(counted, birds):
+@pytest.fixture(scope="module")
+def ground(counted, birds):
+    """The count's cells with a person's count of each, on which a check can be repeated quickly."""
     with CountFile(counted).open_raster() as raster:
         ((_, cells),) = cells_on(raster, None)
     by_person = np.histogram2d(*birds.T[::-1] // 8, np.arange(len(cells[0]) + 1))[0]
-    ground, rng = Ground.of(np.stack([*cells, by_person]), has_sweep=False), np.random.default_rng(0)
-    ground, truth = replace(ground, blocks=ground.blocks[:, :24, :32]), by_person[:, :56].sum()
+    ground = Ground.of(np.stack([*cells, by_person]), has_sweep=False)
+    return replace(ground, blocks=ground.blocks[:, :24, :32])
+
+
+def assert_covered(found, truth):
+    # Intervals that cover 95% of the time fall below 90% of 200 once in a thousand.
+    assert len(found) == 200 and np.mean([one.low < truth < one.high for one in found]) >= 0.9
+    assert np.mean([one.estimate for one in found]) == approx(truth, rel=0.01)
+
+
+def test_added_rounds_cover_the_truth_as_often_as_they_should(ground, birds):
+    rng, added, asked = np.random.default_rng(0), [], []
+    for _ in range(200):
+        (series,) = first_round(ground, rng, 25)
+        series.count(series.frame(), 60)
+        added.append(series.estimate())
+        asked.append(go_on(ground, [series], 3).found)
+    assert_covered(added, len(birds))
+    assert_covered(asked, len(birds))
+
+
+def test_a_zone_that_is_asked_for_a_precision_is_covered_as_often_as_it_should_be(ground, birds):
+    rng, truth = np.random.default_rng(0), np.sum(birds[:, 0] < 56 * 8)
     found = [go_on_in_zone(*first_round(ground, rng, 40), 5, west_of=56).found for _ in range(200)]
     assert np.mean([one.low < truth < one.high for one in found]) >= 0.93
     assert np.mean([one.estimate for one in found]) == approx(truth, rel=0.01)
@@ -208,7 +231,7 @@ def test_the_sweep_finds_a_group_that_the_model_cannot_see(path, birds):
     truth, outlined = np.concatenate([birds, group]), shutil.copy(path, path.with_name("outlined.gpkg"))
     enter(path, truth)
     found = estimate(path)
-    assert len(group) > 0.15 * len(birds) and found["low"] < len(truth) < found["high"] and half_width(found) < 7
+    assert len(group) > 0.15 * len(birds) and agrees(found, len(truth)) and half_width(found) < 7
     number = shapely.area(read_table(path, "plots")["geometry"][:views]).argmax() + 1
     sql(path, "UPDATE plots SET cannot_see = 1 WHERE plot = ?", int(number))
     unseen = estimate(path)
@@ -223,7 +246,7 @@ def test_the_sweep_finds_a_group_that_the_model_cannot_see(path, birds):
     draw(outlined)
     enter(outlined, truth)
     found = estimate(outlined)
-    assert found["low"] < len(truth) < found["high"] and found["low"] > len(birds)
+    assert agrees(found, len(truth)) and found["low"] > len(birds)
 
 
 def test_a_sweep_that_is_passed_over_gives_no_figure_and_one_that_is_added_later_keeps_it(path, birds):
@@ -312,7 +335,7 @@ def test_copies_that_each_drew_their_own_plots_make_one_sample(path, birds):
     found = estimate(path)
     # Between them they clicked more birds than there are.
     assert len(read_table(path, "clicks")["plot"]) > len(birds)
-    assert found["plots"] == 240 and found["low"] < len(birds) < found["high"] and half_width(found) < half_width(alone)
+    assert found["plots"] == 240 and agrees(found, len(birds)) and half_width(found) < half_width(alone)
     draw(path, "--add", 5000)
     enter(path, birds, "--up-to", 5000)
     assert itemgetter("status", "estimate")(estimate(path)) == ("complete count", len(birds))
@@ -352,7 +375,7 @@ def test_a_taught_model_guides_the_next_round_and_is_never_checked_by_its_own_le
     guide.unlink()
     unguided = estimate(path)
     assert guided["estimate"] != unguided["estimate"] and guided["abundance"] == unguided["abundance"]
-    assert all(found["low"] < len(birds) < found["high"] and found["plots"] == 70 for found in (guided, unguided))
+    assert all(agrees(found, len(birds)) and found["plots"] == 70 for found in (guided, unguided))
 
 
 def test_a_season_gives_each_survey_enough_and_its_change_in_per_cent(simulated, birds, tmp_path):
@@ -373,7 +396,9 @@ def test_a_season_gives_each_survey_enough_and_its_change_in_per_cent(simulated,
     assert all(row["estimate"] and int(row["plots"]) >= 12 for row in surveys)
     call("compare", season)
     large, small, region = rows(tmp_path / "out" / "change.csv")
-    assert region["site"] == "All sites" and float(region["low_pct"]) < -30 < float(region["high_pct"]) < 0
+    assert (
+        region["site"] == "All sites" and agrees(region, -30, ("low_pct", "high_pct")) and float(region["high_pct"]) < 0
+    )
     assert float(region["checked_change"]) == approx(
         float(large["checked_change"]) + float(small["checked_change"]), abs=1
     )

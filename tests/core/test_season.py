@@ -7,7 +7,7 @@ import shapely
 from pytest import approx
 
 from support import files
-from support.fieldwork import call, flight, rows
+from support.fieldwork import agrees, call, flight, rows
 from support.fieldwork import run_here as run
 from support.files import box, fill_in, warped, write_raster, write_vector
 from support.handed_in import Report
@@ -159,7 +159,7 @@ def test_a_lost_group_shows_where_it_was_and_in_the_report(simulated, tmp_path):
     (change,) = events["result"]
     assert "35 days apart" in events["warning"][0]["message"]
     assert [zone["change"] for zone in change["zones"]] == [approx(0, abs=10), approx(-lost.sum(), rel=0.15)]
-    assert change["low"] < -lost.sum() < change["high"]
+    assert agrees(change, -lost.sum())
     with rasterio.open(change["map_path"]) as dataset:
         squares = dataset.read([1])[0]
     assert np.nansum(squares[5:, 7:]) == approx(change["change"], abs=10)

@@ -13,6 +13,7 @@ from colonycount.core.geo.vectors import read_layer
 from colonycount.core.results.store import CountFile
 from colonycount.core.strips import straight_legs
 from colonycount.core.transects import estimate_area, jolly, with_check
+from support.fieldwork import agrees
 from support.files import box, fill_in, run, write_vector
 from support.flights import EXACT, fly, herds_on_strips, plan
 
@@ -71,7 +72,7 @@ def test_a_flight_s_legs_are_its_strips_and_its_check_corrects_the_total(simulat
         whole, *strips = csv.DictReader(file)
     truth = 2 * np.sum(np.abs(simulated.birds[:, 1] - 350) < 300)
     assert (whole["status"], len(strips)) == ("checked", 5)
-    assert float(whole["low"]) < truth < float(whole["high"])
+    assert agrees(whole, truth)
     assert float(whole["estimate"]) == pytest.approx(2 * float(whole["model_total"]), rel=0.3)
 
 

@@ -8,6 +8,7 @@ from qgis.PyQt.QtCore import Qt
 
 from colonycount.core.simulate import CRS
 from colonycount.plugin.common import Setting
+from colonycount.plugin.edits import observer
 from colonycount.plugin.gui.layers import shown_result
 from colonycount.plugin.gui.zone_table import name_of
 from support.fieldwork import sql
@@ -186,6 +187,7 @@ def test_from_a_wanted_precision_through_the_sweep_to_a_second_observer(
     hands.press("Return")
     wait()
     Setting.OBSERVER.set("")
+    assert observer() == ""
     assert "and the second 0" in panel.checks.notes.text() and not panel.checks.learning.busy
 
 
@@ -210,7 +212,7 @@ def test_a_season_from_a_folder_to_its_report(simulated, desktop, plugin, proces
     panel = plugin.panel()
     panel.open_count(process("checkdraw", COUNTS=season, PLOTS=30, SEED=0)["OUTPUT_COUNTS"])
     assert [name_of(row) for row in panel.results.zones.rows] == ["Cape 2025-12-01", "Cape 2026-12-01"]
-    assert "deletes these results" in panel.results.warnings.text() and shown_result() == season
+    assert "deletes these results" in panel.results.warnings.text() and str(shown_result()) == season
     (dots,) = QgsProject.instance().mapLayersByName("Animals of Cape_2026-12-01_Cape_2026-12-01")
     assert dots.featureCount() > 1000
     panel.checks.check_button.click()

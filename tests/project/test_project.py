@@ -16,9 +16,13 @@ from pytest import approx
 
 import colonycount
 from support import ROOT
-from support.desktop import make_zip
 from support.pythons import conda_create
 
+MAKE_ZIP = [sys.executable, ROOT / "tools" / "make_zip.py"]
+PUBLISHER = [
+    "--email=a@example.org",
+    *(f"--{key}=https://example.org/a%20{key}" for key in ("homepage", "repository", "tracker")),
+]
 MAY_IMPORT = {
     "cli": {"cli", "training", "core"},
     "training": {"training", "core"},
@@ -128,7 +132,8 @@ def test_counting_on_a_cpu_never_imports_torch(mosaic, tmp_path):
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("zip")
-    zipfile.ZipFile(make_zip(folder)).extractall(folder / "plugins")
+    subprocess.run([*MAKE_ZIP, folder / "colonycount.zip", *PUBLISHER], check=True)
+    zipfile.ZipFile(folder / "colonycount.zip").extractall(folder / "plugins")
     return folder / "plugins" / "colonycount"
 
 
@@ -155,7 +160,13 @@ def test_the_zip_meets_the_repositorys_rules(unpacked):
         ]
     )
     assert metadata["version"] == colonycount.__version__ and "plugin" not in metadata["name"].lower()
-    assert (unpacked / metadata["icon"]).exists()
+    assert (unpacked / metadata["icon"]).exists() and metadata["tracker"] == "https://example.org/a%20tracker"
+
+
+def test_no_address_is_made_up_and_a_zip_for_upload_needs_them_all(tmp_path):
+    assert not re.search("@|://", (ROOT / "metadata.txt").read_text(encoding="utf-8"))
+    done = subprocess.run([*MAKE_ZIP, tmp_path / "a.zip", *PUBLISHER[:3]], capture_output=True, text=True)
+    assert done.returncode and done.stderr.endswith("for: tracker.\n") and not os.listdir(tmp_path)
 
 
 @pytest.mark.slow

@@ -86,6 +86,16 @@ def near(cells, rel):
     return [approx(cell, rel=rel) if isinstance(cell, float) else cell for cell in cells]
 
 
+def agrees(found, truth, limits=("low", "high")):
+    """Say whether the truth is within one draw's 95% interval, widened from two standard errors to four.
+
+    The interval itself misses once in twenty draws, and each new model makes a new draw. How often it covers the truth
+    is tested over many.
+    """
+    low, high = (float(found[name]) for name in limits)
+    return abs(truth - (low + high) / 2) < high - low
+
+
 def flight(path, rgb, left=0, right=None, east=0, north=0):
     """Save some columns of a scene as a mosaic, moved by some metres."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -77,7 +77,9 @@ def suggest_areas(path: Path, job: Job, number: int, avoid: Sequence[Layer], rep
     taken = shapely.union_all([area for layer in avoid for area in layer.on_grid(grid)]).buffer(-1)
     squares = _choose(places, taken, number, card.peak_threshold or _DOUBTFUL, (grid.width, grid.height), rng)
     if not len(squares):
-        raise MosaicError(f"{path} has no free square of surveyed ground left to suggest. Draw an area instead.")
+        raise MosaicError(
+            f"{path} has no free square of surveyed ground left to suggest. Draw an area instead.", "no_free_square"
+        )
     squares = shapely.intersection(squares, grid.outline)
     shown = places.is_animal & shapely.intersects_xy(shapely.union_all(squares), places.xy)
 

@@ -23,16 +23,18 @@ _LONGEST_PAUSE = timedelta(hours=6)
 _LONG_PAUSE = timedelta(hours=1)
 _POSITION_COLUMNS = ("photograph", "latitude", "longitude")
 _MOST_TABLE_BYTES = 20 * 2**20
-# Each thing that a photograph must have: the tag that gives it, and what to do without.
+# Each thing that a photograph must have: the tag that gives it, what to do without, and the error's code.
 _NEEDED = {
     "position": (
         "GPSLatitude and GPSLongitude",
         "Give a table with the columns photograph, latitude and longitude, with --positions TABLE.csv.",
+        "no_positions",
     ),
-    "height_m": ("RelativeAltitude", "State the height above the ground, such as --height 60m."),
+    "height_m": ("RelativeAltitude", "State the height above the ground, such as --height 60m.", "no_height"),
     "focal_px": (
         "FocalLengthIn35mmFilm",
         "State the focal length as on a 35 mm camera, such as --focal-length 24mm.",
+        "no_focal_length",
     ),
 }
 
@@ -95,7 +97,8 @@ def select(folder: Path, files: Sequence[Path], supplied: Supplied) -> Selection
     if not selection.used:
         raise MosaicError(
             f"By their tag RelativeAltitude, the photographs in {folder} were taken no higher than the place of "
-            f"take-off. {_NEEDED['height_m'][1]}"
+            f"take-off. {_NEEDED['height_m'][1]}",
+            "no_height",
         )
     usual = median(one.height_m or 0 for one in selection.used)
     selection.leave_out("take-off or landing", lambda one: (one.height_m or 0) < _LEAST_HEIGHT * usual)
@@ -127,10 +130,10 @@ def _at_height(photographs: Sequence[Photograph], height_m: float) -> list[Photo
 
 
 def _require(selection: Selection, name: str, folder: Path) -> None:
-    tag, remedy = _NEEDED[name]
+    tag, remedy, code = _NEEDED[name]
     lacking = [one for one in selection.used if getattr(one, name) is None]
     if len(lacking) == len(selection.used):
-        raise MosaicError(f"The photographs in {folder} have no {tag} in their tags. {remedy}")
+        raise MosaicError(f"The photographs in {folder} have no {tag} in their tags. {remedy}", code)
     if lacking:
         selection.leave_out(f"no {tag}", lambda one: getattr(one, name) is None)
         selection.advice.append(remedy)

@@ -162,7 +162,9 @@ class Provenance:
     Attributes:
         version: Of Colony Count.
         date: When it was counted, in UTC.
-        input: The mosaic's path.
+        input: The mosaic's path. As stored, and where the mosaic is not found, the names of its folders are hidden.
+        input_link: The same from this file's folder, for when both have moved.
+        input_bytes: The size of its file.
         input_pixel_m: The ground size of its pixels.
         model: The model's name.
         model_pixel_m: The ground pixel size that it reads.
@@ -181,6 +183,8 @@ class Provenance:
     version: str = ""
     date: str = ""
     input: str = ""
+    input_link: str = ""
+    input_bytes: int | None = None
     input_pixel_m: float = 0
     model: str = ""
     model_pixel_m: float = 0
@@ -214,7 +218,7 @@ class CountRecord(Provenance):
         zone_name_field: The field by which the user knows them.
         density_path: The density raster.
         summary_path: The table that lists this count.
-        input_time: When the mosaic's file had last changed, in nanoseconds.
+        input_time: When the mosaic's file had last changed, in nanoseconds; 0 if it has moved since.
         flight: In a season, the site and date that it shows.
         relatives: Other counts of the same imagery, whose hand work is this count's too.
         unread: Counts that may be relatives, and were locked when this one was made.
@@ -315,7 +319,7 @@ class SeasonRecord:
     Attributes:
         version: Of Colony Count.
         date: When the season was counted, in UTC.
-        table: The survey table's path.
+        table: The survey table's name.
         surveys: By site and date.
         failures: A message for each row that could not be used.
         missing: Those of the rows whose ground the totals lack.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ from ..schema import (
     ZoneRow,
     best_cells,
     column_types,
+    follow,
     from_fields,
     mosaic_row,
     zone_row,
@@ -43,7 +44,7 @@ from ..schema import (
 from .dot_layers import DOT_LAYERS, dots_as_layer, read_dots
 from .features import read_on_grid
 from .hand_layers import layers_for, read_hand_work, write_changes
-from .record import follow, load_record, reading, record_in, save_record
+from .record import load_record, reading, record_in, save_record
 
 _ESTIMATE_COLUMNS = {name: column_types(Row)[name] for name in vars(Estimate())}
 _ESTIMATE_TABLES = {
@@ -71,7 +72,7 @@ class CountFile:
         for layer in layers:
             write_layer(path, layer)
         with transaction(path, write=True) as package:
-            save_record(package, record)
+            save_record(package, path, record)
 
     @property
     def density_path(self) -> Path:
@@ -88,7 +89,7 @@ class CountFile:
         """Open its density raster, and make sure that it is this count's."""
         with open_density(self.density_path) as raster:
             made, record = raster.provenance, self.record
-            same_mosaic = (made.imagery or made.input) == (record.imagery or record.input)
+            same_mosaic = len({one.imagery or PureWindowsPath(one.input).name for one in (made, record)}) == 1
             if not same_mosaic or (made.model_sha256, made.date) != (record.model_sha256, record.date):
                 raise VectorError(
                     f"{self.density_path} is from another count than {self.path}. Put the original raster back."
@@ -335,7 +336,7 @@ class CountFile:
 
     def _save(self, package: Transaction, **changes: Any) -> None:
         self.record = replace(self._own(record_in(package, self.path)), **changes)
-        save_record(package, self.record)
+        save_record(package, self.path, self.record)
 
     def _own(self, record: object) -> CountRecord:
         if not isinstance(record, CountRecord):

@@ -1,7 +1,6 @@
 """The table `colonycount_run`, in which a results file describes itself as JSON values."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...errors import VectorError
+from ...io.atomic import final_place
 from ...io.transaction import Transaction, transaction
-from ..schema import FORMAT_VERSION, RECORD_TABLE, CountRecord, SeasonRecord, read_record
+from ..schema import FORMAT_VERSION, RECORD_TABLE, CountRecord, SeasonRecord, for_storing, for_use, read_record
 
 
 @contextmanager
@@ -37,12 +37,12 @@ def record_in(package: Transaction, path: Path) -> CountRecord | SeasonRecord:
         values = {row["key"]: json.loads(row["value"]) for row in package.read(RECORD_TABLE)}
         if values["format_version"] > FORMAT_VERSION:
             raise VectorError(f"{path} was written by a newer Colony Count. Upgrade to use it.")
-        return read_record(values)
+        return for_use(read_record(values), final_place(path))
     except (KeyError, TypeError, ValueError) as error:
         raise VectorError(f"{path} is not the result of a count. Choose a _counts.gpkg or season.gpkg.") from error
 
 
-def save_record(package: Transaction, record: CountRecord | SeasonRecord) -> None:
+def save_record(package: Transaction, path: Path, record: CountRecord | SeasonRecord) -> None:
     """Write the whole record, in the present format."""
     package.sql.execute(
         "CREATE TABLE IF NOT EXISTS colonycount_run (id INTEGER PRIMARY KEY, key TEXT UNIQUE, value TEXT)"
@@ -51,19 +51,8 @@ def save_record(package: Transaction, record: CountRecord | SeasonRecord) -> Non
         "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier) "
         "VALUES ('colonycount_run', 'attributes', 'colonycount_run')"
     )
+    # SQLite would otherwise leave the whole paths of format 1 in the file's free pages.
+    package.sql.execute("PRAGMA secure_delete = ON")
     package.delete(RECORD_TABLE)
-    values = asdict(record) | {"format_version": FORMAT_VERSION}
+    values = asdict(for_storing(record, final_place(path))) | {"format_version": FORMAT_VERSION}
     package.insert(RECORD_TABLE, ({"key": key, "value": json.dumps(value)} for key, value in values.items()))
-
-
-def link_to(path: Path, holder: Path) -> str:
-    """Return a file's path as another file keeps it: relative, so that their folder can be moved."""
-    path, holder = path.absolute(), holder.absolute()
-    if path.drive.lower() != holder.drive.lower():
-        return path.as_posix()
-    return Path(os.path.relpath(path, holder.parent)).as_posix()
-
-
-def follow(link: str, holder: Path) -> Path:
-    """Return the file that a link leads to."""
-    return Path(os.path.normpath(holder.absolute().parent / link))

@@ -13,9 +13,9 @@ from ...io.atomic import publish, staging, writing
 from ...io.geopackage import add_missing_layers, write_layer
 from ...io.transaction import Transaction, transaction
 from ..output_table import OutputTable
-from ..schema import PartRecord, SeasonRecord, ZoneRow
+from ..schema import PartRecord, SeasonRecord, ZoneRow, follow
 from .count_file import CountFile
-from .record import follow, load_record, reading, save_record
+from .record import load_record, reading, save_record
 
 CRS = "EPSG:4326"
 
@@ -82,7 +82,7 @@ def _fill(path: Path, record: SeasonRecord, tables: Mapping[str, OutputTable]) -
     with transaction(path, write=True) as package:
         for name, table in tables.items():
             _replace_rows(package, name, table)
-        save_record(package, record)
+        save_record(package, path, record)
 
 
 def _replace_rows(package: Transaction, name: str, table: OutputTable) -> None:

@@ -70,6 +70,7 @@ class ClassBox(QWidget):
 def observer_row(done: Callable[[], None]) -> QHBoxLayout:
     """Return the field for the name that is saved with each mark."""
     name = QLineEdit(observer())
+    name.setPlaceholderText(tr("Your name, for reports"))
     name.textEdited.connect(lambda text: Setting.OBSERVER.set(text.strip()))
     name.returnPressed.connect(done)
     return row(QLabel(tr("Marked by")), name)

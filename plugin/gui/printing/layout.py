@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import count
-from pathlib import Path
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -20,7 +19,7 @@ from qgis.core import (
     QgsRectangle,
 )
 
-from ...common import tr
+from ...common import path_of, tr
 from ...counts import Counts, SeasonCounts
 from ..layers import find_mosaic
 from .items import Page, add_coordinates, set_rows, set_text
@@ -73,7 +72,7 @@ def update_layouts(counts: Counts | SeasonCounts) -> None:
 
 
 def _is_of(layer: QgsMapLayer, counts: Counts | SeasonCounts) -> bool:
-    return Path(layer.source().partition("|")[0]) == counts.path
+    return path_of(layer) == counts.path
 
 
 def _lay_out(layout: QgsPrintLayout, index: int, counts: Counts | SeasonCounts, sheet: Sheet) -> None:
