@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 # An animal is lighter, redder, yellower, darker, greener or bluer than the water: the ends of CIELAB's three axes.
 COLOURS = 6
 # Water takes away more colour than light.
-_AXIS_WEIGHTS = np.float32([1, 2, 2])
+_AXIS_WEIGHTS = np.array([1, 2, 2], np.float32)
 # In cells: the width of one animal's density.
 _SIGMA = 1.0
 _PIXEL_STEP = 2

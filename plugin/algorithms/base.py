@@ -162,10 +162,11 @@ class Algorithm(AlgorithmWithInputs):
 
     def add_count_outputs(self) -> None:
         """Add OUTPUT_COUNTS and the figures that come with it."""
-        self.addParameter(
+        self.add_lasting(
             QgsProcessingParameterVectorDestination(
                 "OUTPUT_COUNTS", tr("Counts"), QgsProcessing.SourceType.TypeVectorPolygon
             ),
+            "mosaic_counts.gpkg",
         )
         self.addOutput(QgsProcessingOutputNumber("ABUNDANCE", tr("Animals in the whole mosaic")))
         self.addOutput(QgsProcessingOutputNumber("INSIDE_ZONES", tr("Animals inside the zones")))

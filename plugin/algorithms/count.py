@@ -49,7 +49,7 @@ class CountColony(Algorithm):
         self.addParameter(QgsProcessingParameterBoolean("POINTS", tr("Mark each animal"), False))
         self.add_advanced(QgsProcessingParameterExtent("EXTENT", tr("Count only this extent"), optional=True))
         self.add_advanced(QgsProcessingParameterEnum("DEVICE", tr("Device"), _DEVICES, defaultValue=0))
-        self.addParameter(QgsProcessingParameterRasterDestination("OUTPUT_DENSITY", tr("Density")))
+        self.add_lasting(QgsProcessingParameterRasterDestination("OUTPUT_DENSITY", tr("Density")), "mosaic_density.tif")
         self.add_count_outputs()
 
     def processAlgorithm(

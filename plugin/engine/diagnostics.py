@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from qgis.core import Qgis, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QT_VERSION_STR
 
 from ... import __version__
-from ...core.results.schema import without_folders
+from ...core.results.schema import without_folders, without_passwords
 from . import process
 from .interpreters import built_environment, engine_folder, find_engine, named_python, probe, qgis_python
 from .launcher import run_command
@@ -60,8 +59,6 @@ def diagnose() -> str:
         ]
     except EngineError as error:
         lines.append(f"Engine: {error}")
-    report = "\n".join([*lines, "Recent output:", *(f"  {line}" for line in history)])
-    # A package index may have its key before its host, or after its path.
-    report = re.sub(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])(\w+=)[^&\s]+", r"\1***", report)
+    report = without_passwords("\n".join([*lines, "Recent output:", *(f"  {line}" for line in history)]))
     # On Windows, Qt writes the home folder with the other slashes.
     return report.replace(str(Path.home()), "~").replace(Path.home().as_posix(), "~")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import zipfile
 from pathlib import Path
 
@@ -46,6 +47,18 @@ def test_no_result_names_a_folder(data, tmp_path):
     rezoned = CountFile(Path(call("zones", density, "--zones", zones, "--out", out).result["counts_path"]))
     assert leaks(out) == []
     assert (rezoned.record.input, str(rezoned.density_path)) == (str(data / "a.tif"), density) and rezoned.relatives()
+
+
+def test_no_table_holds_the_password_or_key_of_an_address(data, tmp_path):
+    out = tmp_path / "out"
+    # Addresses are refused. This port is the test's own, in case one were ever opened.
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        address = f"http://me:{SECRET}@127.0.0.1:{own.getsockname()[1]}/b.tif?key={SECRET}"
+        (table := data / "t.csv").write_text(f"mosaic,site,date\na.tif,Cape,2026-12-01\n{address},Far,2026-12-01\n")
+        assert call("survey", table, "--out", out).status == 1
+        assert call("count", data / "a.tif", address, f"/vsicurl/{address}", "--out", out).status == 1
+    assert leaks(out) == []
 
 
 def test_a_count_finds_its_mosaic_after_a_move_and_never_takes_another(data, tmp_path):

@@ -94,6 +94,8 @@ def test_every_dialog_runs_with_its_defaults(subjects, plugin, qgis_processing, 
         if name in ("survey", "countflight", "train"):
             # What people put work into must not go where QGIS deletes it.
             assert str(results_folder()) in parameters.get("OUTPUT_FOLDER", parameters.get("OUTPUT")), name
+        for output in {"OUTPUT_COUNTS", "OUTPUT_DENSITY"} & parameters.keys():
+            assert str(results_folder()) in parameters[output].sink.staticValue(), name
         with qtbot.waitSignal(dialog.algorithmFinished, timeout=60_000) as ending:
             dialog.runButton().click()
             feedback = dialog.feedback

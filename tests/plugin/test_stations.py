@@ -33,6 +33,7 @@ def test_stations_get_their_figures_and_show_their_pictures(desktop, plugin, pro
     table = read_table(outputs["OUTPUT"], "stations")
     assert outputs["FAILED"] == 2 and table["MAX_N_input"].tolist() == ["007"] * 4
     assert table["frames"][0] == 10 and table["max_n"][0] == table["max_n"][3] and "does not exist" in table["error"][1]
+    assert not any(tmp_path.name.encode() in file.read_bytes() for file in (tmp_path / "out").rglob("*.*"))
     cameras = QgsVectorLayer(str(stations), "cameras")
     first = {"STATIONS": cameras.id(), "FIELD": "video", "RATE": 2, "OUTPUT_FOLDER": str(tmp_path / "video results")}
     assert likely_parameters([None, cameras]) == first
@@ -152,6 +153,7 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
 def test_confirmed_frames_teach(tmp_path):
     result = call("video", "train", "--labels", confirmed(tmp_path), "--steps", 1, "--out", tmp_path / "m").result
     assert (result["card"]["training"]["animals"], result["after"]["true"]) == (12, 4)
+    assert not any(name.encode() in (tmp_path / "m").read_bytes() for name in ("reef_best", tmp_path.name))
 
 
 @pytest.mark.slow

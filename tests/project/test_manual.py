@@ -115,6 +115,22 @@ def test_the_released_manuals_commands_give_all_that_they_gave(name, released, e
     assert given[0] - given[1] == set()
 
 
+def test_the_released_references_other_commands_give_all_that_they_gave(released, examples, tmp_path):
+    (page,) = Path(released["PYTHONPATH"].split(os.pathsep)[0]).rglob("reference.md")
+    lines = ["count colony.tif", "info colony.tif", "zones colony_density.tif --zones zones.gpkg", "demo", "doctor"]
+    given = []
+    for version, env in (("old", released), ("new", None)):
+        (folder := tmp_path / version).mkdir()
+        for name in ("colony.tif", "zones.gpkg"):
+            shutil.copy(examples / name, folder)
+        answers = {line: run(*line.split(), cwd=folder, env=env) for line in lines}
+        assert [status for status, _ in answers.values()] == [0] * len(lines)
+        subprocess.run([sys.executable, "-c", *blocks(page, "python")], cwd=folder, env=env, check=True)
+        keys = {(line, key) for line, (_, events) in answers.items() for event in events["result"] for key in event}
+        given.append(contents(folder) | keys)
+    assert given[0] - given[1] == set()
+
+
 def test_every_released_option_is_still_taken(released, tmp_path):
     script = """
 import click

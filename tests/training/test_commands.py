@@ -34,6 +34,7 @@ def test_a_new_model_learns_and_counts(mosaic, labels, count, simulated, tmp_pat
     status, events = run("train", mosaic, "--labels", labels, "--from", "none", "--steps", 80, "--out", out)
     assert status == 0 and events["result"][0]["card"]["training"]["animals"] == (simulated.birds[:, 1] < 448).sum()
     assert count(mosaic, model=out).abundance == approx(len(simulated.birds), rel=0.3)
+    assert not any(name.encode() in out.read_bytes() for name in (mosaic.name, tmp_path.name))
     assert (tmp_path / "my model_2").read_text() == "an earlier model"
 
 

@@ -27,7 +27,7 @@ def evaluate_video(clips: Sequence[Path], labels: Path, counter: VideoCounter, r
         found, travelled, report_clip = [], list[float](), part_of(report, index, len(clips))
         latest: list[Rgb] = []
         with closing(read_frames(clip)) as frames, closing(counter.count(frames)) as counts:
-            for frame, density, _ in counts:
+            for frame, density, *_ in counts:
                 if min(own) <= frame.number <= max(own):
                     latest = [*latest[-1:], frame.rgb(fitted(frame.size, _FLOW_PIXELS))]
                     travelled += starmap(_speed, pairwise(latest))

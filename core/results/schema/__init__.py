@@ -61,4 +61,4 @@ from .terms import (
     UNCHECKED,
     UNSTATED_UNIT,
 )
-from .text import not_a_formula, read_unit, short_names, without_folders
+from .text import not_a_formula, read_unit, short_names, without_folders, without_passwords

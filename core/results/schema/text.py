@@ -13,6 +13,9 @@ _ROOT = r"""(?<![^\s"'(=])(?:[A-Za-z]:|\\\\\?\\[A-Za-z]:|\\|~|\.\.)?[\\/]"""
 # A folder's name may hold spaces. It does not end in one, nor run on past a file's name into the rest of a sentence.
 _END_OF_FILE = r"""\.(?:tiff?|vrt|jp2|jpe?g|png|csv|txt|xlsx|ods|gpkg|shp|geojson|km[lz]|ccmodel)[\s'"),.;]"""
 _FOLDERS = re.compile(rf"{_ROOT}(?:(?:(?!{_END_OF_FILE})[^\\/:\n])*[^\\/:\s][\\/])+", re.IGNORECASE)
+# An address may have a password before its host, or a key after its path. As a path, it has lost one of its slashes.
+_LOGIN = re.compile(r"(?<![\w.])([a-z][a-z0-9+]+:[\\/]{1,2})[^\\/\s]+@", re.IGNORECASE)
+_KEY = re.compile(r"(?<=[?&])([\w-]+=)[^&\s]+")
 
 
 def read_unit(text: str | None) -> str | None:
@@ -21,15 +24,20 @@ def read_unit(text: str | None) -> str | None:
     return None if unit in ("", UNSTATED_UNIT) else unit
 
 
+def without_passwords(message: str) -> str:
+    """Return a message with stars for the passwords and keys of any addresses."""
+    return _KEY.sub(r"\1***", _LOGIN.sub(r"\1***@", message))
+
+
 def without_folders(message: str) -> str:
-    """Return a message with each path cut down to the file's name."""
-    return _FOLDERS.sub("", message)
+    """Return a message with each path cut down to the file's name, and no passwords."""
+    return _FOLDERS.sub("", without_passwords(message))
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:
     """Return each file's name by its path, with only as many of its folders as tell it from the others."""
     # A path may be from another system, and this class splits at either kind of slash.
-    waiting = {path: PureWindowsPath(path).parts for path in paths}
+    waiting = {path: PureWindowsPath(without_passwords(path)).parts for path in paths}
     names = {}
     for depth in range(1, max(map(len, waiting.values()), default=0) + 1):
         endings = Counter(parts[-depth:] for parts in waiting.values())

@@ -140,7 +140,10 @@ class Checker(MarkingPage):
         show_text(self.problem, self._why_not_second())
 
     def _why_not_second(self) -> str:
-        if observer().casefold() != self._first_observers.get(self._item.get("plot"), "").casefold() or not observer():
+        if self._is_second and not observer():
+            return tr("A second observer must give their own name below.")
+        first = self._first_observers.get(self._item.get("plot"), "")
+        if not first or observer().casefold() != first.casefold():
             return ""
         return tr("{} made the first count. A second observer must give their own name below.").format(observer())
 
