@@ -42,7 +42,7 @@ def test_each_control_that_is_named_exists():
     ("message", "shown"),
     [
         ("State the pixel size, such as --pixel-size 2cm.", "State the pixel size, under “Pixel size”."),
-        ("Say so with --unit, such as --unit nests.", "Say so with “Say what was counted”."),
+        ("Say so with --unit, such as --unit nests.", "Choose “Say what was counted”."),
         ("count with --model animals and --animal-length, or", "count with the model animals and “Animal length”, or"),
         ("a--site.tif and b --date.tif are empty.", "a--site.tif and b --date.tif are empty."),
     ],
