@@ -3,8 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -30,17 +31,35 @@ def workers() -> int:
 
 
 @cache
-def _shared_pool(threads: int) -> ThreadPoolExecutor:
-    """Return the workers. Mosaics that are counted side by side share them, which bounds the memory."""
-    return ThreadPoolExecutor(threads)
+def _shared_pool(threads: int, team: str) -> ThreadPoolExecutor:
+    """Return a team's threads, which last: a new thread opens PROJ's database again for its first raster.
+
+    Mosaics that are counted side by side share them, which bounds the memory.
+    """
+    return ThreadPoolExecutor(threads, team)
 
 
-def in_order(work: Callable[[Item], Answer], items: Iterable[Item], threads: int) -> Generator[Answer, None, None]:
-    """Yield the answer for each item, working on a few ahead. Closing it waits for those that have begun."""
+@contextmanager
+def meanwhile(work: Callable[[], Answer]) -> Iterator[Future[Answer]]:
+    """Do some work on another thread. Leaving waits for it."""
+    future = _shared_pool(2 * _SIDE_BY_SIDE, "meanwhile").submit(work)
+    try:
+        yield future
+    finally:
+        wait([future])
+
+
+def in_order(
+    work: Callable[[Item], Answer], items: Iterable[Item], threads: int, team: str = "blocks"
+) -> Generator[Answer, None, None]:
+    """Yield the answer for each item, working on a few ahead. Closing it waits for those that have begun.
+
+    Work that a team's threads wait for needs another `team`.
+    """
     pending: deque[Future[Answer]] = deque()
     try:
         for item in items:
-            pending.append(_shared_pool(threads).submit(work, item))
+            pending.append(_shared_pool(threads, team).submit(work, item))
             if len(pending) > 2 * threads:
                 yield pending[0].result()
                 pending.popleft()

@@ -47,6 +47,10 @@ class Field:
         missing = np.equal(values, None) if values.dtype == object else values != values  # type: ignore[call-overload]
         return cls(values, missing)
 
+    def take(self, rows: NDArray | slice) -> "Field":
+        """Return some of its rows."""
+        return replace(self, values=self.values[rows], missing=self.missing[rows])
+
     def as_list(self) -> list:
         """Return Python values, with None for NULL."""
         return [None if gone else value for value, gone in zip(self.values.tolist(), self.missing, strict=True)]
@@ -58,7 +62,7 @@ class Layer:
 
     Attributes:
         source: The layer as the user named it.
-        geometries: Valid two-dimensional shapely geometries, or None; or, only to be written, `(n, 2)` points.
+        geometries: Valid two-dimensional shapely geometries, or None; or, only to fill a new layer, `(n, 2)` points.
         crs: Their CRS, or None if they are not tied to the Earth.
         fields: Attributes by name.
         cautions: What its file holds that could not be used.

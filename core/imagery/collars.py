@@ -8,7 +8,6 @@ Polygons here are in units of cells.
 """
 
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import product
@@ -18,7 +17,7 @@ import shapely
 from rasterio.windows import Window
 
 from ..geo.grid import CELL, TILE_CELLS, Grid, inside, outline
-from ..workers import workers
+from ..workers import in_order, workers
 from .blank import BLACK, COLOURS, WHITE, Chunk, Flags, Patches, Pixels, examine, in_cells, levels_from, repeat_edge
 from .mosaic import Mosaic, gdal_settings
 
@@ -36,6 +35,8 @@ _NOISE_QUANTILE = 0.9
 _ISLAND_CELLS = 36
 # The cells kept around such an island. The network needs to see the ground on which an animal stands.
 _SHORE_CELLS = 4
+# The chunks on the raster's edge are only so deep, since most hold no blank and lead nowhere.
+_RIM_CELLS = 4
 _STRIP_PIXELS = 4_000_000
 # A file that is stored in rows is first tried at one row of cells in so many.
 _TRIAL_STEP = 12
@@ -113,22 +114,17 @@ def _flood(grid: Grid, look: Callable[[Span, Span], Chunk]) -> Generator[Chunk, 
     """Yield the chunks on the raster's edge, and then each one that blank cells lead into."""
     # Small chunks spare a small mosaic's interior, and large ones cross a wide collar in fewer steps.
     side = TILE_CELLS * int(np.clip(max(grid.tile_shape) // 16, 1, 4))
-    rows, columns = (_spans(cells, side) for cells in grid.cell_shape)
+    rows, columns = (_spans(cells, step=side, rim=_RIM_CELLS) for cells in grid.cell_shape)
     unseen = set(product(range(len(rows)), range(len(columns))))
     front = {(row, column) for row, column in unseen if row in (0, len(rows) - 1) or column in (0, len(columns) - 1)}
-    # The shared workers are waiting for this answer, so it needs threads of its own.
-    pool = ThreadPoolExecutor(workers())
-    try:
-        while front:
-            unseen -= front
-            places = sorted(front)
-            chunks = pool.map(lambda place: look(rows[place[0]], columns[place[1]]), places)
-            front = set()
+    while front:
+        unseen -= front
+        places, front = sorted(front), set()
+        chunks = in_order(lambda place: look(rows[place[0]], columns[place[1]]), places, workers(), team="collars")
+        with closing(chunks):
             for (row, column), chunk in zip(places, chunks, strict=True):
                 yield chunk
                 front |= {(row + down, column + across) for down, across in chunk.exits} & unseen
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _scan_rows(grid: Grid, look: Callable[[Span, Span], Chunk]) -> Generator[Chunk, None, None]:
@@ -140,9 +136,9 @@ def _scan_rows(grid: Grid, look: Callable[[Span, Span], Chunk]) -> Generator[Chu
             yield look(span, across)
 
 
-def _spans(cells: int, step: int) -> list[Span]:
-    """Cut an axis into runs of cells, of which the first and the last take in the ring around the raster."""
-    cuts = list(range(step, cells, step))
+def _spans(cells: int, step: int, rim: int = 0) -> list[Span]:
+    """Cut an axis into runs of cells, and a `rim` from each end. The first and last take in the raster's ring."""
+    cuts = sorted(cut for cut in {rim, *range(step, cells - rim, step), cells - rim} if 0 < cut < cells)
     return list(zip([-1, *cuts], [*cuts, cells + 1], strict=True))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..export import styles
 from ..geo.vectors import Field, Layer
 from .atomic import publish, staging
+from .point_rows import fill_with_points
 from .transaction import transaction
 
 ALIASES = {
@@ -42,7 +43,6 @@ _GEOMETRY_TYPES = {
     "sites": None,
     "classes": None,
 }
-_WKB_POINT = np.dtype([("is_little_endian", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])
 _TABLES = """
 CREATE TABLE IF NOT EXISTS gpkg_data_columns (
     table_name TEXT NOT NULL, column_name TEXT NOT NULL, name TEXT, title TEXT, description TEXT, mime_type TEXT,
@@ -67,9 +67,12 @@ INSERT INTO gpkg_extensions (table_name, extension_name, definition, scope)
 
 def write_layer(path: Path, layer: Layer) -> None:
     """Add features to the layer named in their `source`, making it, with aliases and a style, if it is new."""
-    name = layer.source
-    columns, zones = {key: field.values for key, field in layer.fields.items()}, {}
-    for key, field in layer.fields.items():
+    name, is_xy = layer.source, layer.geometries.ndim == 2
+    # For bare coordinates, GDAL makes only the empty layer.
+    rows = np.s_[:0] if is_xy else np.s_[:]
+    fields = {key: field.take(rows) for key, field in layer.fields.items()}
+    columns, zones = {key: field.values for key, field in fields.items()}, {}
+    for key, field in fields.items():
         if field.timestamps:
             columns[key], zones[key] = _timestamps(field)
     geometry_type = _GEOMETRY_TYPES.get(name, "MultiPolygon")
@@ -77,10 +80,10 @@ def write_layer(path: Path, layer: Layer) -> None:
         warnings.filterwarnings("ignore", "'crs' was not provided")
         pyogrio.raw.write(
             path,
-            _as_wkb(layer.geometries) if geometry_type else None,
+            shapely.to_wkb(layer.geometries[rows].ravel().astype(object)) if geometry_type else None,
             list(columns.values()),
             list(columns),
-            field_mask=[field.missing for field in layer.fields.values()],
+            field_mask=[field.missing for field in fields.values()],
             layer=name,
             driver="GPKG",
             geometry_type=geometry_type,
@@ -93,6 +96,8 @@ def write_layer(path: Path, layer: Layer) -> None:
             dataset_options={"VERSION": "1.3"},
         )
     with transaction(path, write=True) as package:
+        if is_xy and len(layer.geometries):
+            fill_with_points(package, name, layer.geometries, layer.fields)
         for statement in _TABLES.split(";"):
             package.sql.execute(statement)
         package.sql.executemany(
@@ -116,15 +121,6 @@ def publish_layer(path: Path, *layers: Layer) -> Path:
         for layer in layers:
             write_layer(hidden / "layer.gpkg", layer)
         return publish([hidden / "layer.gpkg"], [path.absolute().with_suffix(".gpkg")])[0]
-
-
-def _as_wkb(geometries: NDArray) -> NDArray:
-    if geometries.ndim == 1:
-        return shapely.to_wkb(geometries)
-    # As shapely's objects, a large colony's points would take a gigabyte.
-    points = np.ones(len(geometries), _WKB_POINT)
-    points["xy"] = geometries
-    return points.view(f"V{_WKB_POINT.itemsize}").astype(object)
 
 
 def _timestamps(field: Field) -> tuple[NDArray, NDArray]:

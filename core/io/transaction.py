@@ -51,11 +51,16 @@ class Transaction:
         ).fetchone()
         return found[0] if found and found[0] != "undefined" else None
 
+    def geometry_column(self, table: str) -> tuple[str | None, int]:
+        """Return the name of a table's geometry column, if it has one, and the id of its CRS."""
+        query = "SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = ?"
+        return self.sql.execute(query, (table,)).fetchone() or (None, 0)
+
     def read(self, table: str, shapes: bool = True) -> list[Feature]:
         """Return a table's features in the order of their ids, with their cells as stored; none if it is absent."""
         if not (columns := self._columns(table)):
             return []
-        geometry = self._geometry_column(table)[0]
+        geometry = self.geometry_column(table)[0]
         names = [name for name, (_, is_key) in columns.items() if not is_key and (shapes or name != geometry)]
         rows = self._run(f"SELECT rowid{', {}' * len(names)} FROM {{}} ORDER BY rowid", *names, table)  # nosec B608
         keys = ["fid", *("geom" if name == geometry else name for name in names)]
@@ -86,7 +91,7 @@ class Transaction:
 
         A feature without a `fid` gets one that the table has never used.
         """
-        geometry, srs_id = self._geometry_column(table)
+        geometry, srs_id = self.geometry_column(table)
         known, ids = {"fid", "geom"}, []
         for feature in features:
             cells = {name: value for name, value in feature.items() if value is not None}
@@ -122,16 +127,11 @@ class Transaction:
 
     def _run(self, statement: str, *names: str, values: Iterable[Any] = ()) -> sqlite3.Cursor:
         """Run a statement whose braces stand for the names of tables and columns, which users may have chosen."""
-        quoted = ('"{}"'.format(name.replace('"', '""')) for name in names)
-        return self.sql.execute(statement.format(*quoted), list(values))
+        return self.sql.execute(statement.format(*map(quoted, names)), list(values))
 
     def _columns(self, table: str) -> dict[str, tuple[str, bool]]:
         described = self.sql.execute("SELECT name, type, pk FROM pragma_table_info(?)", (table,))
         return {name: (kind, bool(is_key)) for name, kind, is_key in described}
-
-    def _geometry_column(self, table: str) -> tuple[str | None, int]:
-        query = "SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = ?"
-        return self.sql.execute(query, (table,)).fetchone() or (None, 0)
 
     def _forget_extent(self, table: str) -> None:
         """Have the next reader measure the layer again."""
@@ -166,6 +166,11 @@ def transaction(path: Path, write: bool = False) -> Iterator[Transaction]:
                 "Save your edits there and close it, and then try again."
             ) from error
         raise
+
+
+def quoted(name: str) -> str:
+    """Return the name of a table or column as SQL takes it."""
+    return '"{}"'.format(name.replace('"', '""'))
 
 
 def _decode(blobs: Iterable[bytes | None]) -> NDArray:

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -37,6 +38,8 @@ _WHOLE = np.uint64(2**64 - 1)
 _PARTIAL = np.dtype([("cell", "<i8"), ("pixels", "<u8")])
 _COG_BLOCK = 256
 CHUNK_CELLS = 8 * TILE_CELLS
+# Rasters of up to fifty tiles, in 240 MB at most.
+_MOST_HELD, _MOST_HELD_VALUES = 128, 50 * len(BANDS) * TILE_CELLS**2
 
 
 def are_peaks(abundance: NDArray) -> bool:
@@ -195,18 +198,21 @@ class DensityRaster:
         self._partial_ids = np.ascontiguousarray(self._partial["cell"])
         self.class_fields: tuple[str, ...] = dataset.descriptions[len(BANDS) :]
         self._dataset = dataset
+        self._bands = [1, *range(3, dataset.count + 1)]
 
     def chunks(self) -> Iterator[Window]:
         """Yield windows of cells, made of whole tiles, that cover everything surveyed."""
         return _stored_chunks(self._dataset)
 
+    def _stored(self, window: Window) -> NDArray[np.float32]:
+        return self._dataset.read(self._bands, window=window)
+
     def read(self, window: Window) -> Cells:
         """Read a window of cells, which may overhang the raster."""
         inside = window.intersection(Window(0, 0, *self.grid.cell_shape[::-1]))
-        bands = [1, *range(3, self._dataset.count + 1)]
-        values = np.zeros((len(bands), window.height, window.width))
+        values = np.zeros((len(self._bands), window.height, window.width))
         top, left = inside.row_off - window.row_off, inside.col_off - window.col_off
-        values[:, top : top + inside.height, left : left + inside.width] = self._dataset.read(bands, window=inside)
+        values[:, top : top + inside.height, left : left + inside.width] = self._stored(inside)
         values[np.isnan(values)] = 0
         return Cells(values[0], values[1], values[2], values[3:])
 
@@ -254,11 +260,35 @@ class DensityRaster:
         )
 
 
+class _HeldRaster(DensityRaster):
+    """A density raster that has been read whole, and needs its file no more."""
+
+    def __init__(self, dataset: DatasetReader) -> None:
+        super().__init__(dataset)
+        self._chunks, self._values = list(super().chunks()), dataset.read(self._bands)
+
+    def chunks(self) -> Iterator[Window]:
+        return iter(self._chunks)
+
+    def _stored(self, window: Window) -> NDArray[np.float32]:
+        return self._values[(slice(None), *window.toslices())]
+
+
 @contextmanager
 def open_density(path: Path) -> Iterator[DensityRaster]:
-    """Open a density raster that `count` wrote."""
+    """Open a density raster that `count` wrote. A season goes back to each many times, so small ones stay in memory."""
+    status = path.stat() if path.is_file() else None
+    if status and (held := _held(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))):
+        yield held
+    else:
+        with reading(path) as dataset:
+            yield DensityRaster(dataset)
+
+
+@lru_cache(maxsize=_MOST_HELD)
+def _held(path: Path, version: tuple[int, ...]) -> DensityRaster | None:
     with reading(path) as dataset:
-        yield DensityRaster(dataset)
+        return _HeldRaster(dataset) if dataset.count * dataset.height * dataset.width <= _MOST_HELD_VALUES else None
 
 
 @contextmanager

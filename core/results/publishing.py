@@ -1,8 +1,8 @@
 """From a density raster in the making to a count's finished files."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..export.styles import density_style
 from ..geo.vectors import Layer
 from ..inference.points import Candidates
 from ..io.atomic import publish, staging
+from ..workers import meanwhile
 from .density import DensityWriter, copy_as_cog, open_density, read_back
 from .schema import link_to
 from .smoothing import smooth_per_m2
@@ -29,8 +30,8 @@ def publish_count(
         table = table_folder / "counts.gpkg"
         writer, candidates = write(scratch)
         densest = smooth_per_m2(scratch) if writer.is_peaks and writer.abundance else writer.densest_per_m2
-        with ThreadPoolExecutor(1) as pool, read_back(scratch) as density:
-            compressing = pool.submit(_compress, scratch, raster, writer.abundance)
+        compress = partial(_compress, scratch, raster, writer.abundance)
+        with read_back(scratch) as density, meanwhile(compress) as compressing:
             CountFile.create(table, *tabulate(density, zones, candidates))
             compressing.result()
         style.write_text(density_style(densest), encoding="utf-8")

@@ -1,7 +1,5 @@
 """Sub-colonies: an outline around each group of animals, found from the density."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -9,6 +7,7 @@ from rasterio.windows import Window
 
 from ..geo.grid import CELL, grow, outlines
 from ..geo.vectors import Field, Layer
+from ..workers import meanwhile
 from .density import CHUNK_CELLS, DensityRaster, are_peaks
 from .zonal_sums import sum_whole_cells
 from .zones import areas_on_grid, figures, layer_on_grid, with_best
@@ -25,8 +24,7 @@ def find_subcolonies(raster: DensityRaster) -> Layer:
     """Return the `subcolonies` layer, largest first. They never overlap, and the other animals are scattered."""
     grid = raster.grid
     pieces, cut = _pieces(raster)
-    with ThreadPoolExecutor(1) as pool:
-        joining = pool.submit(_join, pieces[cut])
+    with meanwhile(lambda: _join(pieces[cut])) as joining:
         # Summing the pieces keeps the time linear, however far one group stretches.
         piece_sums, joined = sum_whole_cells(raster, pieces), joining.result()
     # The last cells overhang the mosaic.

@@ -1,7 +1,6 @@
 """The layers `animals` and `reviewed`: the dots, and the ground on which a person has corrected them."""
 
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,15 +41,10 @@ def dots_as_layer(path: Path, crs: str | None) -> Layer:
     if not is_there:
         return Layer.of_rows("animals", [], DOT_LAYERS["animals"], crs)
     dots = read_features(path, "animals")
-    points, owners = dots.geometries, np.arange(len(dots.geometries))
-    if (shapely.get_type_id(points) != shapely.GeometryType.POINT).any():
-        points, owners = shapely.get_parts(points, return_index=True)
+    xy, owners = shapely.get_coordinates(dots.geometries, return_index=True)
     if crs and dots.crs:
-        points = geodesy.reproject(points, dots.crs, crs)
-    fields = {
-        name: replace(own, values=own.values[owners], missing=own.missing[owners]) for name, own in dots.fields.items()
-    }
-    return Layer("animals", points, crs, fields)
+        xy = np.column_stack(geodesy.transformer(dots.crs, crs).transform(*xy.T))
+    return Layer("animals", xy, crs, {name: field.take(owners) for name, field in dots.fields.items()})
 
 
 def read_reviewed(
