@@ -2,7 +2,7 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -14,7 +14,7 @@ from affine import Affine
 from dla import PointNetwork
 from rasterio.windows import Window
 from species import LENGTHS_M, lay_out
-from timing import DATA, SIDE, bare_tiles, colony, paper_seconds, seconds_of, timed, write_patches
+from timing import DATA, SIDE, bare_tiles, colony, paper_seconds, sea_tiles, seconds_of, timed, write_patches
 
 from colonycount.core.counting import Job, write_density
 from colonycount.core.events import ignore
@@ -59,11 +59,11 @@ def _colony_patch(row: int, column: int) -> np.ndarray:
     return colony()[:, top : top + PATCH_TILES * TILE, left : left + PATCH_TILES * TILE]
 
 
-def _survey_patch(row: int, column: int) -> np.ndarray:
+def _survey_patch(bare: list[np.ndarray], row: int, column: int) -> np.ndarray:
     """Return colony for 16 of the patches. Each other mirrors one bare tile, so that it has no false edges."""
     if 7 <= row < 11 and 7 <= column < 11:
         return _colony_patch(row, column)
-    tile = bare_tiles()[np.random.default_rng([row, column]).integers(len(bare_tiles()))]
+    tile = bare[np.random.default_rng([row, column]).integers(len(bare))]
     return np.pad(tile, [(0, 0), *[(0, (PATCH_TILES - 1) * TILE)] * 2], "symmetric")
 
 
@@ -88,11 +88,20 @@ def full_colony(folder: Path) -> None:
 
 
 def survey(folder: Path) -> None:
-    """Count a gigapixel that is 95% bare ground, from the empty `val` tiles."""
-    giga = write_patches(folder / "giga.tif", _survey_patch, PATCHES, PATCHES)
-    _show_against_paper(
-        "95% bare, 1 gigapixel", (PATCHES * PATCH_TILES) ** 2, *timed("count", giga, "--out", folder), 220
-    )
+    """Count a gigapixel that is 95% bare: the rock, snow and floes of the empty `val` tiles."""
+    _time_survey("95% bare rock and snow", bare_tiles(), folder)
+
+
+def survey_at_sea(folder: Path) -> None:
+    """Do the same with sea and floating ice, which suit the first look best. The model has learned from them."""
+    if sea_tiles():
+        _time_survey("95% sea and ice (trained on)", sea_tiles(), folder)
+
+
+def _time_survey(name: str, bare: list[np.ndarray], folder: Path) -> None:
+    giga = write_patches(folder / "giga.tif", partial(_survey_patch, bare), PATCHES, PATCHES)
+    tiles = (PATCHES * PATCH_TILES) ** 2
+    _show_against_paper(f"{name}, 1 gigapixel", tiles, *timed("count", giga, "--out", folder), 220)
 
 
 def first_look(folder: Path) -> None:
@@ -195,8 +204,9 @@ def forms(folder: Path) -> None:
     place = {"crs": "EPSG:4326", "transform": Affine(0.12 / 111_470, 0, -57, 0, -0.12 / 111_470, -63)}
     show("Degrees", write_raster(folder / "form.tif", resized(rgb, 2.2, 1)[0], **place, **packing))
     # The wider a striped file is, the more of it must be held.
-    giga = write_patches(folder / "giga.tif", _survey_patch, PATCHES * 2 // 3, PATCHES * 3 // 2, tiled=False)
+    patch = partial(_survey_patch, bare_tiles())
+    giga = write_patches(folder / "giga.tif", patch, PATCHES * 2 // 3, PATCHES * 3 // 2, tiled=False)
     show("Striped, at ten times the size and 95% bare", giga)
 
 
-BARS = (full_colony, survey, first_look, points, fine, any_animal, forms)
+BARS = (full_colony, survey, survey_at_sea, first_look, points, fine, any_animal, forms)

@@ -16,11 +16,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.geo.grid import CELL, STRIDE
-from ..core.inference.cpu import OnnxRuntime
+from ..core.inference.cpu import Graph
 from ..core.inference.gpu import network_of
 from ..core.inference.peaks import in_cells
 from ..core.models.file import Model, load_model
-from ..core.models.first_look import FirstLook, take_shared_layers
+from ..core.models.first_look import FirstLook
 from ..core.models.quantized_layers import RECTIFIED
 from ..training.export import export
 from ..training.optimisers import learning_rate, make_optimisers
@@ -31,14 +31,17 @@ from .pretraining.real_sets import FOLDERS
 
 _SCHEDULE = Schedule("muon", learning_rate=1e-2, weight_decay=0.05, keep="average", batch=16)
 _CROP = 192
-_HELD_OUT_SHARE = 0.25
+_HELD_OUT_SHARE = 0.35
 # So much of an animal in a patch is surely worth counting.
 _SURE_ANIMALS = 0.1
 _PRESENCE_WEIGHT, _PRESENCE_RANGE = 0.1, (2e-3, 0.9)
-# Of the held-out animals it may skip a quarter of the 0.2% that is promised, as a margin for other imagery.
-_MOST_LOST = 0.0005
-# With every crop weighing the same, lone animals decide.
-_MOST_LOST_PER_CROP = 0.001
+# A crowd is never missed, so the threshold is set on ground that has fewer animals than this.
+_CROWD = 3
+# The share of those that may be lost, by the patches along a side of that ground. A whole crop is nearly a square, and
+# may lose half of what is promised. Its quarters are a harder test, and give six times as many cases.
+_MOST_LOST = {_CROP // STRIDE: 0.001, _CROP // STRIDE // 2: 0.005}
+# So few cases put the threshold right at the faintest of them.
+_MARGIN = 2 / 3
 
 
 class Examples(NamedTuple):
@@ -53,10 +56,9 @@ class Examples(NamedTuple):
         return self.features[chosen].permute(0, 3, 1, 2) * RECTIFIED.step
 
 
-@torch.no_grad()
 def draw_examples(model: Model, data: Path, crops: int, seed: int) -> Examples:
     """Draw crops of many kinds, some of them very dark, and have the model count them."""
-    card, network, rng = model.card, network_of(model), np.random.default_rng(seed)
+    card, rng = model.card, np.random.default_rng(seed)
     recipe = replace(RECIPES[card.network], crop=_CROP, shade_share=0.05, dark_share=0.15)
     if card.animal_pixels:
         mixture = mixtures.for_animals(data, recipe, list(FOLDERS))
@@ -64,16 +66,17 @@ def draw_examples(model: Model, data: Path, crops: int, seed: int) -> Examples:
         mixture = mixtures.for_penguins(data, recipe, card.training.get("without", []), 0.15)
     else:
         raise SystemExit(f"{card.name} is neither for any animal nor for penguins, so no crops here are like its own.")
-    runtime, shared = OnnxRuntime(export(network, card), False, helpers=False), take_shared_layers(network)
-    features, maps = [], []
+    staged = export(network_of(model), replace(card, first_look=0), FirstLook())
+    shared = Graph(staged, "shared", helpers=False)
+    rest = Graph(staged, "points" if card.peak_threshold else "density", helpers=False)
+    levels, features, maps = np.array(card.input_levels, np.uint8), [], []
     for _ in range(crops):
-        pixels = mixture(rng).pixels
-        cells, centres = runtime.predict(np.ascontiguousarray(pixels.transpose(2, 0, 1)))
-        if centres is not None:
+        (own,) = shared(levels[mixture(rng).pixels.transpose(2, 0, 1)].copy())
+        cells, *centres = (output.copy() for output in rest(own))
+        if centres:
             # Peaks that are too faint to count here may not be in other light.
-            cells[0] = in_cells(peaks_of(torch.from_numpy(centres), 0.75 * card.peak_threshold)[0], cells.shape[1:])
-        levels = network.backbone.levels(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2).float())
-        features.append((shared(levels)[0] / RECTIFIED.step).round().byte().permute(1, 2, 0))
+            cells[0] = in_cells(peaks_of(torch.from_numpy(*centres), 0.75 * card.peak_threshold)[0], cells.shape[1:])
+        features.append(torch.tensor(own))
         maps.append(torch.from_numpy(cells))
     stacked, side = torch.stack(maps), STRIDE // CELL
     animals = functional.avg_pool2d(stacked[:, :1], side, divisor_override=1)
@@ -104,12 +107,13 @@ def fit(examples: Examples, steps: int) -> FirstLook:
 def safe_threshold(look: FirstLook, examples: Examples) -> tuple[float, float]:
     """Return the probability below which ground can be skipped, and the share of these crops that then is."""
     chances = torch.cat([look(examples.shared(part)) for part in torch.arange(len(examples.features)).split(32)])
-    per_crop = examples.animals / examples.animals.sum(dim=(1, 2, 3), keepdim=True).clamp_min(1)
-    least = min(
-        float(np.quantile(chances.numpy(), lost, weights=weights.numpy(), method="inverted_cdf"))
-        for lost, weights in ((_MOST_LOST, examples.animals), (_MOST_LOST_PER_CROP, per_crop))
-    )
-    return least, float((chances < least).float().mean())
+    limits = []
+    for side, lost in _MOST_LOST.items():
+        animals = functional.avg_pool2d(examples.animals, side, divisor_override=1)
+        highest, lone = functional.max_pool2d(chances, side), animals.clamp_max(1) * (animals < _CROWD)
+        limits.append(float(np.quantile(highest.numpy(), lost, weights=lone.numpy(), method="inverted_cdf")))
+    least = _MARGIN * min(limits)
+    return least, float((chances.amax(dim=(1, 2, 3)) < least).float().mean())
 
 
 def main() -> None:
@@ -127,7 +131,7 @@ def main() -> None:
     look = fit(Examples(*(part[held_out:] for part in examples)), options.steps)
     least, skipped = safe_threshold(look, Examples(*(part[:held_out] for part in examples)))
     options.model.write_bytes(export(network_of(model), replace(model.card, first_look=least), look).to_bytes())
-    print(f"{options.model}: skips below {least:.2g}, which is {skipped:.0%} of the held-out crops' ground")
+    print(f"{options.model}: skips below {least:.2g}, which is {skipped:.0%} of the held-out crops")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.inference.gpu import Network
-from ..core.models.backbones import SHARED_FEATURES
+from ..core.models.backbones import shared_shape
 from ..core.models.file import Card, Model
 from ..core.models.first_look import FirstLook, take_shared_layers
 from ..core.models.networks import Counter, DensityNetwork
@@ -38,7 +38,7 @@ def export(network: DensityNetwork, card: Card, look: FirstLook | None = None) -
     inputs = {"levels": torch.zeros(1, 4, 32, 32, dtype=torch.uint8)}
     if look:
         graphs["shared"] = graph_of(_ChannelsLast(take_shared_layers(twin), gives=True), inputs, [_FEATURES])
-        inputs = {_FEATURES: torch.zeros(1, 8, 8, SHARED_FEATURES, dtype=torch.uint8)}
+        inputs = {_FEATURES: torch.zeros(1, *shared_shape(32, 32), dtype=torch.uint8)}
         graphs["look"] = graph_of(_ChannelsLast(_in_integers(look)), inputs, ["chances"])
     for name, outputs in (("density", ["cells"]), ("points", ["cells", "centres"])):
         if name in card.graph_names:

@@ -17,6 +17,7 @@ from ..imagery.sharing import Seams, Strips
 from ..workers import in_order
 from .points import Candidates, count_peaks, find_candidates, one_class_each
 from .prediction import Runtime
+from .skipping import SQUARE
 
 if TYPE_CHECKING:
     from .preview import Preview
@@ -58,20 +59,22 @@ def count_block(pixels: Pixels | None, window: Window, halo: int, runtime: Runti
     rows, columns = np.flatnonzero(mask.max(axis=1)), np.flatnonzero(mask.max(axis=0))
     if not len(rows):
         return None
-    # The network need not see the unsurveyed part of a block on the collar.
-    top, left = int(rows[0]) // STRIDE * STRIDE, int(columns[0]) // STRIDE * STRIDE
-    bottom, right = (int(rows[-1]) // STRIDE + 1) * STRIDE, (int(columns[-1]) // STRIDE + 1) * STRIDE
+    # The network need not see the unsurveyed squares of a block on the collar.
+    top, left = int(rows[0]) // SQUARE * SQUARE, int(columns[0]) // SQUARE * SQUARE
+    bottom = min((int(rows[-1]) // SQUARE + 1) * SQUARE, window.height)
+    right = min((int(columns[-1]) // SQUARE + 1) * SQUARE, window.width)
     owned = Window(window.col_off + left, window.row_off + top, right - left, bottom - top)
     mask = mask[top:bottom, left:right]
-    # A peak on the block's edge is compared with a little of the halo.
-    cells, centres = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo], halo - STRIDE)
+    cells, centres, kept = runtime.predict(pixels[:, top : bottom + 2 * halo, left : right + 2 * halo], halo)
 
     surveyed = cell_bits(mask)
     edge = halo // CELL
-    cells = cells[:, edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]]
+    inner = np.s_[..., edge : edge + surveyed.shape[0], edge : edge + surveyed.shape[1]]
+    cells = cells[inner]
     abundance, shares, candidates = cells[0] * (surveyed > 0), cells[2:], None
     if centres is not None and runtime.peak_threshold:
-        abundance, candidates = count_peaks(centres[0], halo, owned, runtime.peak_threshold, surveyed)
+        counted = surveyed if kept is None else surveyed * kept[inner]
+        abundance, candidates = count_peaks(centres[0], halo, owned, runtime.peak_threshold, counted)
         shares = one_class_each(shares)
     elif centres is not None:
         candidates = find_candidates(centres[0], halo, owned, abundance, surveyed)

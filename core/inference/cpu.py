@@ -8,16 +8,14 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..geo.grid import CELL, STRIDE
-from ..models.backbones import NO_CENTRE, SHARED_FEATURES
+from ..models.backbones import FEATURE_PIXELS, NO_CENTRE, shared_shape
 from ..models.file import Model
 from ..workers import cores, workers
-from .cover import Rectangle, cover
-from .peaks import STEP
+from .peaks import REACH, STEP
 from .prediction import Prediction
+from .skipping import Rectangle, cover, kept_patches, only_on
 
 _LOOKUPS_AT_ONCE = 2**17
-# Pixels along each side of one of the features that a first look shares.
-_FEATURE_PIXELS = 4
 _STRIP_PIXELS = 1_000_000
 
 
@@ -72,14 +70,14 @@ class OnnxRuntime:
         if card.first_look is not None:
             self._shared, self._look = Graph(model, "shared", helpers), Graph(model, "look", helpers)
 
-    def predict(self, pixels: NDArray[np.uint8], unwanted: int = 0) -> Prediction:
+    def predict(self, pixels: NDArray[np.uint8], halo: int = 0) -> Prediction:
         """Return the maps of one block."""
         if self._card.first_look is None:
             # The graph's own arrays would pin the memory that they lie in.
             prediction = Prediction(*(output.copy() for output in self._graph(self._levels(pixels))[:2]))
         else:
             try:
-                prediction = self._in_stages(pixels, unwanted // STRIDE)
+                prediction = self._in_stages(pixels, halo)
             except (ValueError, IndexError) as error:
                 raise self._graph.failure from error
         expected = (self._channels, pixels.shape[1] // CELL, pixels.shape[2] // CELL)
@@ -92,31 +90,27 @@ class OnnxRuntime:
         smallest = np.zeros((4, STRIDE, STRIDE), np.uint8)
         self._graph(smallest if self._card.first_look is None else self._features(smallest), release=True)
 
-    def _in_stages(self, pixels: NDArray[np.uint8], unwanted: int) -> Prediction:
-        """Take the first look, and run the rest of the network on the patches that it keeps, with their halos."""
-        features, halo = self._features(pixels), self._card.halo // STRIDE
-        chances = self._look(features)[0][0]
-        rows, columns = chances.shape
-        wanted = np.s_[unwanted : rows - unwanted, unwanted : columns - unwanted]
-        is_skipped = np.ones((rows, columns), bool)
-        is_skipped[wanted] = chances[wanted] < self._card.first_look
-        kinds = [(self._channels, STRIDE // CELL, 0.0), (1, STRIDE // STEP, NO_CENTRE)][: 1 + self._has_centres]
-        maps = [np.empty((channels, rows * side, columns * side), np.float32) for channels, side, _ in kinds]
-        for down, across in cover(~is_skipped, halo):
-            top, left = max(down.start - halo, 0), max(across.start - halo, 0)
-            seen = np.s_[top : down.stop + halo, left : across.stop + halo]
-            own = np.s_[down.start - top : down.stop - top, across.start - left : across.stop - left]
-            outputs = self._graph(features[_finer(seen, STRIDE // _FEATURE_PIXELS)])
-            for whole, output, (_, side, _) in zip(maps, outputs, kinds, strict=True):
-                whole.transpose(1, 2, 0)[_finer((down, across), side)] = output.transpose(1, 2, 0)[_finer(own, side)]
-        for whole, (channels, side, nothing) in zip(maps, kinds, strict=True):
-            whole.reshape(channels, rows, side, columns, side).transpose(1, 3, 0, 2, 4)[is_skipped] = nothing
-        return Prediction(*maps)
+    def _in_stages(self, pixels: NDArray[np.uint8], halo: int) -> Prediction:
+        """Take the first look, and run the rest of the network on the ground that it keeps, with its halo."""
+        features, reach = self._features(pixels), self._card.halo // STRIDE
+        kept = kept_patches(self._look(features)[0][0], self._card.first_look or 0, halo)
+        kinds = [(self._channels, CELL, 0.0), (1, STEP, NO_CENTRE)][: 1 + self._has_centres]
+        maps = [np.full((bands, *np.array(pixels.shape[1:]) // step), fill, np.float32) for bands, step, fill in kinds]
+        for rectangle in cover(kept, reach):
+            seen = _in_steps(rectangle, reach * STRIDE, 1)
+            outputs = self._graph(features[_in_steps(rectangle, reach * STRIDE, FEATURE_PIXELS)])
+            for whole, output, (_, step, _) in zip(maps, outputs, kinds, strict=True):
+                # A peak is compared with centres a little beyond the rectangle, as it is beyond a block.
+                down, across = _in_steps(rectangle, REACH * STEP if step == STEP else 0, step)
+                top, left = seen[0].start // step, seen[1].start // step
+                own = output[:, down.start - top : down.stop - top, across.start - left : across.stop - left]
+                whole[:, down, across] = own
+        return only_on(kept, *maps)
 
     def _features(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Run the shared layers. They need more memory than all the others, so they take a strip at a time."""
-        step, (_, rows, columns) = _FEATURE_PIXELS, pixels.shape
-        features = np.empty((rows // step, columns // step, SHARED_FEATURES), np.uint8)
+        step, (_, rows, columns) = FEATURE_PIXELS, pixels.shape
+        features = np.empty(shared_shape(rows, columns), np.uint8)
         height = max(_STRIP_PIXELS // columns // STRIDE, 4) * STRIDE
         for top in range(0, rows, height):
             # They see less than one feature beyond their own.
@@ -136,6 +130,8 @@ class OnnxRuntime:
         return levels
 
 
-def _finer(patches: Rectangle, side: int) -> tuple[slice, ...]:
-    """Return a rectangle of patches in a map that has so many values along a patch's side."""
-    return tuple(slice(part.start * side, part.stop * side) for part in patches)
+def _in_steps(patches: Rectangle, margin: int, step: int) -> tuple[slice, ...]:
+    """Return a rectangle of patches, with a margin of pixels, in a map that has a value for each `step` pixels."""
+    return tuple(
+        slice(max(part.start * STRIDE - margin, 0) // step, (part.stop * STRIDE + margin) // step) for part in patches
+    )

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from ..models.networks import Counter, DensityNetwork
 from ..workers import cores
 from .cpu import OnnxRuntime
 from .prediction import Prediction
+from .skipping import kept_patches, only_on
 
 Network = TypeVar("Network", bound=nn.Module)
 _MOST_DECODERS = 16
@@ -73,7 +74,7 @@ class _Waiting:
 
     def __init__(self, pixels: Tensor) -> None:
         self.pixels = pixels
-        self.prediction: Prediction | None = None
+        self.maps: list[NDArray] = []
 
 
 class TorchRuntime:
@@ -87,21 +88,22 @@ class TorchRuntime:
         self._target = torch_device(device)
         self._model, self._points = model, points
         self.peak_threshold = model.card.peak_threshold
-        counter, least = Counter(network_of(model), points or bool(self.peak_threshold)), model.card.first_look
+        counter, self._least = Counter(network_of(model), points or bool(self.peak_threshold)), model.card.first_look
         self._levels = counter.network.backbone.levels
-        self._counter = (
-            Cascade(counter, with_weights(FirstLook, model, model.look_weights), least) if least else counter
-        )
+        self._counter = Cascade(counter, with_weights(FirstLook, model, model.look_weights)) if self._least else counter
         self._most_pixels = _BATCH_PIXELS
         self._queue: list[_Waiting] = []
         self._queue_lock, self._device_lock = threading.Lock(), threading.Lock()
         self._fallback: OnnxRuntime | None = None
 
-    def predict(self, pixels: NDArray[np.uint8], unwanted: int = 0) -> Prediction:
+    def predict(self, pixels: NDArray[np.uint8], halo: int = 0) -> Prediction:
         """Return the maps of one block."""
         if self._fallback is None:
             try:
-                return self._in_turn(pixels)
+                maps = self._in_turn(pixels)
+                if not self._least:
+                    return Prediction(*maps)
+                return only_on(kept_patches(maps[-1][0], self._least, halo), *maps[:-1])
             except RuntimeError as error:
                 with self._device_lock:
                     if self._fallback is None:
@@ -111,7 +113,7 @@ class TorchRuntime:
                         self._fallback, self.device = OnnxRuntime(self._model, self._points), "cpu"
                         self._cpu_places = threading.Semaphore(self._fallback.workers)
         with self._cpu_places:
-            return self._fallback.predict(pixels, unwanted)
+            return self._fallback.predict(pixels, halo)
 
     def release(self) -> None:
         """Give back the memory that is kept between blocks."""
@@ -119,14 +121,14 @@ class TorchRuntime:
             self._fallback.release()
         torch.cuda.empty_cache()
 
-    def _in_turn(self, pixels: NDArray[np.uint8]) -> Prediction:
+    def _in_turn(self, pixels: NDArray[np.uint8]) -> list[NDArray]:
         # Each thread fills its own page-locked copy, from which the transfer needs no CPU.
         own = _Waiting(torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=self._target.type == "cuda"))
         own.pixels.numpy()[:] = pixels
         with self._queue_lock:
             self._queue.append(own)
         with self._device_lock:
-            if own.prediction is None:
+            if not own.maps:
                 with self._queue_lock:
                     alike = [other for other in self._queue if other is not own and other.pixels.shape == pixels.shape]
                     batch = [own, *alike][: max(self._most_pixels // pixels[0].size, 1)]
@@ -134,8 +136,8 @@ class TorchRuntime:
                 with torch.inference_mode():
                     maps = self._fitted([waiting.pixels for waiting in batch])
                 for index, waiting in enumerate(batch):
-                    waiting.prediction = Prediction(*(output[index] for output in maps))
-        return cast(Prediction, own.prediction)
+                    waiting.maps = [output[index] for output in maps]
+        return own.maps
 
     def _fitted(self, blocks: list[Tensor]) -> list[NDArray]:
         """Return the maps of blocks of one shape, in as many passes as the device's memory needs."""

@@ -7,7 +7,7 @@ import base64
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import shapely
@@ -15,28 +15,12 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ..geo.grid import CELL, Grid, outline
-from .points import Candidates
+from .blocks import Block
 
 # Blocks in reading order share what is decoded at their edges, so only a few are taken out of it.
 _CENTRAL_BLOCKS = 6
 # Animals in a cell at which a sketch is brightest. The scale is fixed, as the densest ground is not yet known.
 _BRIGHTEST = 0.5
-
-
-class Found(Protocol):
-    """What a sketch needs of a counted block."""
-
-    @property
-    def window(self) -> Window:
-        """Where its cells lie."""
-
-    @property
-    def abundance(self) -> NDArray:
-        """The animals in each."""
-
-    @property
-    def candidates(self) -> Candidates | None:
-        """Their likely positions, if those were asked for."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +50,7 @@ class Preview:
             turns[nearest] = np.arange(-len(nearest), 0)
         return [windows[index] for index in np.argsort(turns, kind="stable")]
 
-    def show(self, window: Window, block: Found | None) -> None:
+    def show(self, window: Window, block: Block | None) -> None:
         """Send what was found in a window."""
         sketch: dict[str, Any] = {"done": window.flatten()}
         if block and block.abundance.any():

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .backbones import NO_CENTRE, SHARED_FEATURES
+from .backbones import SHARED_FEATURES
 from .networks import Counter, DensityNetwork
 from .quantized_layers import Leave, Residual, Unit
 
@@ -47,18 +47,14 @@ def take_shared_layers(network: DensityNetwork) -> nn.Module:
 
 
 class Cascade(nn.Module):
-    """A `Counter` behind its first look, for a GPU. That counts whole blocks sooner than it would their pieces."""
+    """A `Counter` beside its first look, for a GPU. That counts whole blocks sooner than it would their pieces."""
 
-    def __init__(self, counter: Counter, look: FirstLook, least: float) -> None:
+    def __init__(self, counter: Counter, look: FirstLook) -> None:
         super().__init__()
         self.shared = take_shared_layers(counter.network)
-        self.counter, self.look, self._least = counter, look, least
+        self.counter, self.look = counter, look
 
     def forward(self, levels: Tensor) -> tuple[Tensor, ...]:
-        """Return the counter's maps, with nothing on the ground that is skipped."""
+        """Return the counter's maps, and then the look's."""
         shared = self.shared(levels)
-        is_skipped = (self.look(shared) < self._least).float()
-        return tuple(
-            values.masked_fill(functional.interpolate(is_skipped, values.shape[2:]) > 0, nothing)
-            for values, nothing in zip(self.counter(shared), (0, NO_CENTRE), strict=False)
-        )
+        return *self.counter(shared), self.look(shared)

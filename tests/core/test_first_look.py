@@ -1,5 +1,7 @@
 """The first look skips bare ground, and changes nothing on the rest."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import rasterio
@@ -8,12 +10,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from rasterio.windows import Window
+from scipy.ndimage import binary_dilation
 
 from colonycount.core.check.sweep import find_sweep
-from colonycount.core.inference.cover import cover
+from colonycount.core.inference.blocks import count_block
 from colonycount.core.inference.cpu import OnnxRuntime
 from colonycount.core.inference.gpu import TorchRuntime, network_of
-from colonycount.core.models.backbones import BACKBONES, NO_CENTRE
+from colonycount.core.inference.prediction import Prediction
+from colonycount.core.inference.skipping import cover, kept_patches
+from colonycount.core.models.backbones import BACKBONES
 from colonycount.core.models.file import load_model
 from colonycount.core.models.first_look import FirstLook, take_shared_layers
 from colonycount.core.models.networks import DensityNetwork
@@ -29,9 +35,9 @@ def whole(rgb):
 @pytest.fixture(scope="module")
 def snowfield(simulated):
     """Two small groups of birds, far apart on snow."""
-    rgb = np.random.default_rng(0).integers(218, 222, (3, 448, 1024), np.uint8)
+    rgb = np.random.default_rng(0).integers(218, 222, (3, 448, 1344), np.uint8)
     x, y = simulated.birds[len(simulated.birds) // 2].astype(int)
-    rgb[:, 40:104, 30:94] = rgb[:, 330:394, 800:864] = simulated.rgb[:, y - 32 : y + 32, x - 32 : x + 32]
+    rgb[:, 40:104, 30:94] = rgb[:, 330:394, 1200:1264] = simulated.rgb[:, y - 32 : y + 32, x - 32 : x + 32]
     return rgb
 
 
@@ -42,18 +48,20 @@ def test_kept_ground_is_counted_as_without_a_look_and_the_rest_is_never_run(snow
     graph = runtime._graph
     monkeypatch.setattr(runtime, "_graph", lambda features: run.append(features[..., 0].size * 16) or graph(features))
     looking = runtime.predict(whole(snowfield))
-    kept = looking.cells[1] > 0
+    kept = looking.kept
     assert len(run) > 1 and sum(run) < 0.6 * snowfield[0].size
     assert looking.cells[:, kept] == approx(thorough.cells[:, kept], abs=1e-6)
-    assert np.array_equal(looking.centres[0] != NO_CENTRE, kept.repeat(4, axis=0).repeat(4, axis=1))
+    assert not looking.cells[:, ~kept].any()
+    # Peaks are compared with centres just beyond the kept ground.
+    near = binary_dilation(kept.repeat(4, axis=0).repeat(4, axis=1), np.ones((5, 5)))
+    assert np.abs(looking.centres - thorough.centres)[:, near].max() < 1e-4
     assert looking.cells[0].sum() == approx(thorough.cells[0].sum(), rel=0.002) and thorough.cells[0].sum() > 20
 
 
 def test_the_gpu_code_skips_the_same_ground(snowfield):
-    model, pixels = load_model(), whole(snowfield[:, :192, :256])
+    model, pixels = load_model(), whole(snowfield[:, :128, :448])
     cpu, gpu = OnnxRuntime(model, True).predict(pixels), TorchRuntime(model, True, "cpu").predict(pixels)
-    is_skipped = gpu.centres == NO_CENTRE
-    assert is_skipped.mean() > 0.3 and np.mean(is_skipped == (cpu.centres == NO_CENTRE)) > 0.95
+    assert gpu.kept.mean() == 0.5 and np.array_equal(gpu.kept, cpu.kept) and not gpu.cells[:, ~gpu.kept].any()
     assert gpu.cells[0].sum() == approx(cpu.cells[0].sum(), rel=0.02)
 
 
@@ -61,9 +69,24 @@ def test_skipped_ground_is_surveyed_and_swept_whatever_the_block_size(snowfield,
     path = write(snowfield)
     small, large = (count(path, block_tiles=tiles).density_path for tiles in (1, 3))
     assert read_band(small, 4) == approx(read_band(large, 4), abs=1 / 512)
-    assert (read_band(small, 3) > 0).all() and not read_band(small, 4)[20:36, 40:80].any()
+    assert (read_band(small, 3) > 0).all() and not read_band(small, 4)[20:36, 60:108].any()
     with open_density(small) as raster:
-        assert find_sweep(raster, raster.grid.outline).ground.covers(shapely.box(320, 192, 640, 256))
+        assert find_sweep(raster, raster.grid.outline).ground.covers(shapely.box(480, 192, 864, 256))
+
+
+def test_one_likely_patch_keeps_its_whole_square_and_the_halo_keeps_nothing():
+    chances = np.zeros((24, 44))
+    chances[0, 0] = chances[7, 21] = 0.5
+    assert np.argwhere(kept_patches(chances, 0.5, 32))[[0, -1]].tolist() == [[2, 16], [15, 29]]
+
+
+def test_no_peak_is_counted_on_skipped_ground():
+    kept, centres = np.zeros((60, 32), bool), np.full((1, 240, 128), -9, np.float32)
+    kept[:30], centres[0, 119:124:4, 50] = True, 9
+    answer = Prediction(np.zeros((2, 60, 32), np.float32), centres, kept)
+    runtime = SimpleNamespace(peak_threshold=0.5, predict=lambda *_: answer)
+    block = count_block(np.full((4, 480, 256), 255, np.uint8), Window(0, 0, 224, 448), 16, runtime)
+    assert block.candidates.xy.round().tolist() == [[85, 223]] and block.abundance.sum() == 1
 
 
 @pytest.mark.parametrize(
@@ -89,7 +112,7 @@ def test_the_look_of_a_patch_beside_a_block_sees_no_further_than_the_halo():
     torch.manual_seed(0)
     shared, look = take_shared_layers(DensityNetwork("compact")).eval(), FirstLook().eval()
     levels = (255 * torch.rand(8, 4, 32, 320)).round().requires_grad_()
-    # Its maximum is over the patches on either side, and the patches beside a block's decide its peaks.
+    # Its maximum is over the patches on either side.
     look.layers(shared(levels))[..., 8:13].sum().backward()
     seen = levels.grad.abs().sum(dim=(0, 1, 2)).nonzero()
     assert 64 < max(160 - seen.min(), seen.max() - 175) <= min(one.halo for one in BACKBONES.values())

@@ -41,24 +41,24 @@ def test_the_integer_graph_is_the_network_that_was_trained(block):
 
 def device_with_memory_for(pixels, monkeypatch):
     """Let the integer graph stand in for a device, which cannot be made to run out of memory on demand."""
-    cpu, batches = OnnxRuntime(load_model(), True), []
+    model = load_model().skipping_nothing()
+    cpu, batches = OnnxRuntime(model, True), []
 
     def on_device(self, blocks):
         if len(blocks) * blocks[0][0].numel() > pixels:
             raise torch.OutOfMemoryError("CUDA out of memory")
         batches.append(len(blocks))
-        return [
-            np.stack(maps) for maps in zip(*(cpu.predict(block.contiguous().numpy()) for block in blocks), strict=True)
-        ]
+        answers = (cpu.predict(block.contiguous().numpy())[:2] for block in blocks)
+        return [np.stack(maps) for maps in zip(*answers, strict=True)]
 
     monkeypatch.setattr(TorchRuntime, "_on_device", on_device)
-    return TorchRuntime(load_model(), True, "cpu"), cpu, batches
+    return TorchRuntime(model, True, "cpu"), cpu, batches
 
 
 @pytest.mark.parametrize(("memory", "caution"), [(200_000, "smaller blocks"), (1000, "the CPU is counting")])
 def test_a_full_device_gets_smaller_blocks_and_then_the_cpu(block, monkeypatch, memory, caution):
     runtime, cpu, _ = device_with_memory_for(memory, monkeypatch)
-    for found, expected in zip(runtime.predict(block), cpu.predict(block), strict=True):
+    for found, expected in zip(runtime.predict(block)[:2], cpu.predict(block)[:2], strict=True):
         assert found == approx(expected, abs=1e-5)
     assert caution in runtime.cautions[-1]
 

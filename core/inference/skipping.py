@@ -1,15 +1,37 @@
-"""Covering the patches that a first look keeps with rectangles that are cheap to count, by guillotine cuts."""
+"""Which ground a first look keeps, and rectangles that cover it and are cheap to count.
+
+Ground is kept or skipped in whole squares of the grid. Its halo makes a patch cost nearly as much as its square, and an
+animal that the look doubts is lost only if nothing else in its square catches the look's eye.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geo.grid import CELL, STRIDE, TILE, square_sums
+from .prediction import Prediction
+
 Rectangle = tuple[slice, slice]
+SQUARE = TILE // 2
 # Starting the network costs as much as counting so many patches.
 _START_PATCHES = 30
 
 
+def kept_patches(chances: NDArray, least: float, halo: int) -> NDArray[np.bool_]:
+    """Say which of a block's patches lie in a square that has a chance of `least`. Squares begin within its `halo`."""
+    side, margin = SQUARE // STRIDE, halo // STRIDE
+    owned = np.s_[margin : chances.shape[0] - margin, margin : chances.shape[1] - margin]
+    (rows, columns), squares = chances[owned].shape, square_sums(~(chances[owned] < least), side) > 0
+    return np.pad(squares.repeat(side, axis=0).repeat(side, axis=1)[:rows, :columns], margin)
+
+
+def only_on(patches: NDArray[np.bool_], cells: NDArray, centres: NDArray | None = None) -> Prediction:
+    """Return a prediction with no animals but on some patches, although more ground may have been counted."""
+    kept = patches.repeat(STRIDE // CELL, axis=0).repeat(STRIDE // CELL, axis=1)
+    return Prediction(cells * kept, centres, kept)
+
+
 def cover(kept: NDArray[np.bool_], halo: int) -> list[Rectangle]:
-    """Return rectangles that do not overlap and hold every patch that is kept. Each also costs a `halo` of them."""
+    """Return rectangles that hold each kept patch once, by guillotine cuts. Each also costs a `halo` of patches."""
     return _cheapest(kept, 0, 0, halo)[1]
 
 
