@@ -52,6 +52,7 @@ sys.modules["qgis.core"] = SimpleNamespace(
     QgsNetworkAccessManager=SimpleNamespace(instance=lambda: network),
     QgsProcessingException=ProcessingException,
     QgsProcessingFeedback=Feedback,
+    QgsProcessingUtils=object,
     QgsProject=object,
     QgsSettings=lambda: SimpleNamespace(value=job.get("settings", {}).get),
 )
