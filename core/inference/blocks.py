@@ -3,13 +3,13 @@
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from ..geo.grid import CELL, STRIDE, TILE, cell_bits
+from ..geo.grid import CELL, STRIDE, TILE, Grid, cell_bits
 from ..imagery.bands import is_colourless
 from ..imagery.mosaic import Mosaic
 from ..imagery.reader import Reader
@@ -18,9 +18,6 @@ from ..workers import in_order
 from .points import Candidates, count_peaks, find_candidates, one_class_each
 from .prediction import Runtime
 from .skipping import SQUARE
-
-if TYPE_CHECKING:
-    from .preview import Preview
 
 Pixels = NDArray[np.uint8]
 _STRIP_BYTES = 100 * 2**20
@@ -110,8 +107,18 @@ def block_shape(
     return int(rows[best]), int(columns[best])
 
 
+class Watcher(Protocol):
+    """Who orders a count's blocks and is shown each one, as a `Preview` is."""
+
+    def begin(self, grid: Grid, windows: list[Window], by_rows: bool) -> list[Window]:
+        """Return the blocks in the order in which to count them."""
+
+    def show(self, window: Window, block: Block | None) -> None:
+        """Take what was found in a window."""
+
+
 def count_blocks(
-    reader: Reader, runtime: Runtime, halo: int, block_tiles: int, preview: "Preview | None" = None
+    reader: Reader, runtime: Runtime, halo: int, block_tiles: int, preview: Watcher | None = None
 ) -> Generator[tuple[float, Block | None], None, None]:
     """Yield each block in order, with the fraction of the mosaic that is done.
 
