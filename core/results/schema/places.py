@@ -9,13 +9,14 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path, PurePath, PureWindowsPath
 
 _MARK = "*"
 # Hexadecimal digits. The few on the way only narrow the search, and those of the last folder decide.
 _ON_THE_WAY, _LAST = 2, 8
-# A record is read many times in a run, and a folder on a network is slow to list.
-_found: dict[tuple[Path, str], str] = {}
+# A season's mosaics share their folders, and one on a network is slow to list.
+_found: dict[tuple[Path, tuple[str, ...]], tuple[str, ...]] = {}
 
 
 def link_to(path: Path, holder: Path) -> str:
@@ -57,13 +58,11 @@ def reveal(link: str, holder: Path) -> str:
         return link
     start, steps, name = _split(link)
     place = follow(str(start), holder)
-    if (known := _found.get((place, link))) and os.path.exists(follow(known, holder)):
-        return known
-    for folders in _search(place, steps, ()):
+    known = [_found[place, steps]] if (place, steps) in _found else []
+    for folders in chain(known, _search(place, steps, ())):
         if os.path.exists(place.joinpath(*folders, name)):
-            path = start.joinpath(*folders, name)
-            _found[place, link] = str(path) if start.anchor else path.as_posix()
-            return _found[place, link]
+            _found[place, steps], path = folders, start.joinpath(*folders, name)
+            return str(path) if start.anchor else path.as_posix()
     return link
 
 
