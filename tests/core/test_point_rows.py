@@ -12,6 +12,8 @@ from colonycount.core.io.geopackage import write_layer
 from colonycount.core.io.transaction import transaction
 
 CRS = "EPSG:32721"
+# pyogrio gives this for each date that it reads.
+pytestmark = pytest.mark.filterwarnings("ignore:The 'generic' unit")
 
 
 def layer_of(number):
