@@ -18,7 +18,7 @@ from .stations import is_stations
 
 if TYPE_CHECKING:
     from qgis.gui import QgisInterface
-    from qgis.PyQt.QtWidgets import QAction
+    from qgis.PyQt.QtWidgets import QAction, QDockWidget
 
     from .gui.panel import Panel
     from .gui.station_view import StationView
@@ -85,7 +85,7 @@ class ColonyCountPlugin:
             from .gui.panel import Panel
 
             self._panel = Panel(self._iface)
-            self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self._panel)
+            self._add_dock(self._panel, self.station_view)
         self._panel.setUserVisible(True)
         return self._panel
 
@@ -119,6 +119,12 @@ class ColonyCountPlugin:
             self._provider = None
         QCoreApplication.removeTranslator(self._translator)
 
+    def _add_dock(self, dock: "QDockWidget", other: "QDockWidget | None") -> None:
+        self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
+        if other is not None and not other.isFloating():
+            # One above the other, they leave a small screen no room for a station's pictures.
+            self._iface.mainWindow().tabifyDockWidget(other, dock)
+
     def _offer_setup(self, support: int) -> None:
         self.panel().offer_setup(support)
 
@@ -145,7 +151,7 @@ class ColonyCountPlugin:
             from .gui.station_view import StationView
 
             self.station_view = StationView(self._iface, self.panel)
-            self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.station_view)
+            self._add_dock(self.station_view, self._panel)
         self.station_view.show_selected(layer)
 
     def _count_in_video(self) -> None:

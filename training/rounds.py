@@ -7,7 +7,7 @@ compared with. So whatever it learns changes the width of the interval, and not 
 import time
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from rasterio.windows import Window
 
@@ -44,6 +44,9 @@ def learn_guide(count: CountFile, report: Report, model: str | None = None) -> P
         ColonyCountError: The mosaic is gone or has changed, or the clicks are too few.
     """
     record, mosaic = count.record, Path(count.record.input)
+    if not mosaic.exists():
+        name = PureWindowsPath(record.input).name
+        raise MosaicError(f"{name} is no longer where it was counted. Count it again into the same folder.")
     if record.imagery and identify(mosaic).content != record.imagery:
         raise MosaicError(f"{mosaic} has changed since it was counted.")
     count.edit_hand_work()

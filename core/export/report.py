@@ -4,13 +4,14 @@ import base64
 import io
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from PIL import Image
 
 from ... import __version__
-from ..events import Progress, Report
+from ..events import Caution, Progress, Report
+from ..flights import picture_of
 from ..io.atomic import now, publish, staging
 from ..io.history import publish_current
 from ..results.schema import IS_A_MINIMUM, PARTLY_REVIEWED, UNCHECKED, Row, TotalRow, without_folders
@@ -66,6 +67,9 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
     by_site = defaultdict(list)
     for visit in census.visits:
         by_site[visit.site].append(visit)
+    if lost := [picture.name for picture in map(picture_of, census.counts) if not picture.exists()]:
+        names = ", ".join(dict.fromkeys(PureWindowsPath(name).name for name in lost))
+        report(Caution(f"The maps lack the imagery of {names}, which has moved. Count it again into the same folder."))
     sites = []
     for index, (site, visits) in enumerate(by_site.items()):
         report(Progress(f"Drawing {site}", index / len(by_site)))

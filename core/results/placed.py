@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..errors import MosaicError
 from ..geo import geodesy
 from ..geo.vectors import Layer, polygons_of
+from .schema import without_folders
 from .store import CountFile
 from .zonal_sums import Sums, sum_under
 
@@ -37,8 +38,8 @@ class PlacedCount:
         grid = count.grid
         if grid.crs is None:
             raise MosaicError(
-                f"{count.record.input} is not georeferenced, so it cannot be joined or compared with others. "
-                "Georeference it."
+                f"{without_folders(count.record.input)} is not georeferenced, so it cannot be joined or compared with "
+                "others. Georeference it."
             )
         centre = grid.transform @ (grid.width / 2, grid.height / 2)
         return cls(count, plane or geodesy.equal_area_crs(grid.crs, *centre))

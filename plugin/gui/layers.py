@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from qgis.core import (
     Qgis,
@@ -22,6 +22,7 @@ from qgis.core import (
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QTimer
 
+from ...core.results.schema import sample_of
 from ..common import is_correctable, path_of, tr
 from ..counts import Counts, SeasonCounts
 from ..geopackage import add_layer
@@ -145,13 +146,25 @@ def find_mosaic(counts: Counts) -> QgsRasterLayer | None:
     """Return the layer of a count's mosaic, which is added to the project if it is not there."""
     project, source = QgsProject.instance(), Path(counts.record.input)
     rasters = [one for one in project.mapLayers().values() if isinstance(one, QgsRasterLayer)]
-    found = [layer for layer in rasters if source.name in layer.source() and Path(layer.source()) == source]
-    if not found and source.is_file() and (layer := QgsRasterLayer(str(source), source.stem)).isValid():
+    if found := [layer for layer in rasters if source.name in layer.source() and Path(layer.source()) == source]:
+        return found[0]
+    if source.is_file() and (layer := QgsRasterLayer(str(source), source.stem)).isValid():
         project.layerTreeRoot().addLayer(project.addMapLayer(layer, False))
         return layer
-    # A folder of results may have been moved since, and the mosaic with it.
-    named = (layer for layer in rasters if source.stem in (layer.name(), Path(layer.source()).stem))
-    return next((layer for layer in found or named if not is_result(layer)), None)
+    # It has been moved or renamed. Plots that were counted on another year's mosaic would give a wrong total.
+    mosaics = [layer for layer in rasters if not is_result(layer)]
+    if counts.record.input_sample:
+        return next((layer for layer in mosaics if is_mosaic_of(counts, layer)), None)
+    # A count by 0.1.0 has only the name to go by.
+    stem = PureWindowsPath(counts.record.input).stem
+    named = {layer.source(): layer for layer in mosaics if stem in (layer.name(), Path(layer.source()).stem)}
+    return named.popitem()[1] if len(named) == 1 else None
+
+
+def is_mosaic_of(counts: Counts, layer: QgsRasterLayer) -> bool:
+    """Say whether a layer shows the file that was counted, or a copy of it."""
+    record, path = counts.record, Path(layer.source())
+    return path == Path(record.input) or (bool(record.input_sample) and sample_of(path) == record.input_sample)
 
 
 def take_crs_of_imagery() -> None:

@@ -184,7 +184,7 @@ class Panel(QgsDockWidget):
         self._refresh()
         if was_empty:
             # QGIS is about to take the uppermost layer's CRS. A season's is in degrees, which squashes the animals.
-            QTimer.singleShot(0, take_crs_of_imagery)
+            QTimer.singleShot(0, self._look_at_imagery)
 
     def offer_setup(self, support: int = Support.COUNTING) -> None:
         """Open the set-up window."""
@@ -211,6 +211,12 @@ class Panel(QgsDockWidget):
             self._show_problem(tr("There is no mosaic to count. Drag one into QGIS first."))
             return False
         return True
+
+    def _look_at_imagery(self) -> None:
+        take_crs_of_imagery()
+        # QGIS may have zoomed before it had a CRS, to an extent that mixes degrees with metres.
+        if self._project_signals and self.page is None:
+            self._iface.mapCanvas().zoomToFullExtent()
 
     def _name_form(self) -> None:
         """Keep in sight what the button would count, while the form is folded away."""

@@ -126,6 +126,8 @@ class Results(QWidget):
         # Figures get the room that they need, and names the rest, in which they wrap.
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        # Centred, a title that is too long for its column would lose its start.
+        self.table.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
         is_few = len(zones.rows) <= _MOST_ROWS_TO_FIT
         self.table.verticalHeader().setSectionResizeMode(
             QHeaderView.ResizeMode.ResizeToContents if is_few else QHeaderView.ResizeMode.Fixed

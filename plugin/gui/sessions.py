@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
 from qgis.core import QgsApplication, QgsMapLayer, QgsProcessingContext, QgsProcessingFeedback, QgsRasterLayer
@@ -18,7 +18,7 @@ from ..counts import Counts, SeasonCounts, open_results
 from ..label_set import LabelSet
 from .form import Form
 from .job import JobBar
-from .layers import add_result, find_mosaic, layers_of
+from .layers import add_result, find_mosaic, is_mosaic_of, layers_of
 from .marking.checker import Checker
 from .marking.corrector import Corrector
 from .marking.page import MarkingPage
@@ -57,7 +57,7 @@ class Sessions(QStackedWidget):
     def teach(self, form: Form, shown: list[Counts]) -> None:
         """Go on teaching a model on the form's mosaic, or begin. A count of it that is shown lends its corrections."""
         mosaic = form.mosaic.currentLayer()
-        corrected = next((one for one in shown if Path(one.record.input) == Path(mosaic.source())), None)
+        corrected = next((one for one in shown if is_mosaic_of(one, mosaic)), None)
         try:
             labels = LabelSet.open_or_start(form.output("labels.gpkg"), mosaic)
             teacher = Teacher(self._iface, labels, mosaic, form.take_mosaic(), corrected)
@@ -139,7 +139,11 @@ class Sessions(QStackedWidget):
     def _mark(self, counts: Counts, make: Callable[[QgsRasterLayer], MarkingPage], end: Callable[[bool], None]) -> str:
         """Open a page that marks on a count's mosaic, or return why that cannot be done."""
         if (mosaic := find_mosaic(counts)) is None:
-            return tr("{} was not found. Open it in QGIS.").format(PureWindowsPath(counts.record.input).name)
+            text = tr(
+                "The mosaic {} that {} was counted from was not found. Open it in QGIS, and no other of its name. "
+                "If its file has changed, count it again into the same folder, which keeps your hand work."
+            )
+            return text.format(PureWindowsPath(counts.record.input).name, counts.path.name)
         try:
             page = make(mosaic)
         except OSError as error:

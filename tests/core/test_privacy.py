@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from colonycount.core.errors import MosaicError
 from colonycount.core.results.schema import hide, reveal
 from colonycount.core.results.store import CountFile
+from colonycount.training.rounds import learn_guide
 from support.fieldwork import call, flight
 from support.files import box, write_vector
 
@@ -72,8 +74,12 @@ def test_a_count_finds_its_mosaic_after_a_move_and_never_takes_another(data, tmp
 
     # A change to the record while the mosaic is away does not lose the way to it.
     CountFile(tmp_path / "alone" / "a_counts.gpkg").update(unit="nests")
-    (moved / SECRET / "a.tif").write_bytes(b"another site's")
+    other = moved / SECRET / "a.tif"
+    other.write_bytes(other.read_bytes()[::-1])
     assert mosaic_of(moved / "out").name == "a.tif" and not mosaic_of(moved / "out").exists()
+    assert "lack the imagery of a.tif, which" in call("report", moved / "out" / "a_counts.gpkg").warnings
+    with pytest.raises(MosaicError, match=r"^a\.tif is no longer"):
+        learn_guide(CountFile(moved / "out" / "a_counts.gpkg"), print)
     moved.rename(data.parent)
     assert mosaic_of(tmp_path / "alone") == data / "a.tif"
 

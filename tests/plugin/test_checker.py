@@ -1,5 +1,7 @@
 """Counting plots by hand in the panel, and the check's algorithms."""
 
+from dataclasses import replace
+
 import pytest
 import shapely
 from pytest import approx
@@ -8,10 +10,11 @@ from qgis.PyQt.QtCore import Qt
 
 from colonycount.core.simulate import CRS
 from colonycount.plugin.common import Setting
+from colonycount.plugin.counts import open_results
 from colonycount.plugin.edits import observer
-from colonycount.plugin.gui.layers import shown_result
+from colonycount.plugin.gui.layers import find_mosaic, shown_result
 from colonycount.plugin.gui.zone_table import name_of
-from support.fieldwork import sql
+from support.fieldwork import call, flight, sql
 from support.files import box, on_map, read_table, write_vector
 from support.hands import RIGHT, Hands
 
@@ -200,6 +203,26 @@ def test_the_toolbox_says_when_too_little_is_checked_and_keeps_hand_counts(path,
         process("checkdraw", COUNTS=path)
     process("checkwithdraw", COUNTS=path, ZONE=1)
     assert len(read_table(path, "complete_counts")["zone"]) == 0
+
+
+def test_a_mosaic_that_has_moved_is_known_by_its_content_and_not_by_its_name(simulated, desktop, plugin, tmp_path):
+    own, other = (
+        flight(tmp_path / year / "ortho.tif", simulated.rgb[:, top : top + 64, :64])
+        for year, top in (("2025", 0), ("2026", 64))
+    )
+    path = call("count", own, "--out", tmp_path / "out").result["counts_path"]
+    renamed = own.rename(tmp_path / "cape.tif")
+    counts = open_results(path)
+    first = desktop.open(QgsRasterLayer(str(other), "ortho"))
+    assert find_mosaic(counts) is None
+    layer = desktop.open(QgsRasterLayer(str(renamed), "cape"))
+    assert find_mosaic(counts) is layer
+
+    # As 0.1.0 stored it on Windows.
+    counts.record = replace(counts.record, input=r"D:\flights\ortho.tif", input_sample="")
+    assert find_mosaic(counts) is first
+    layer.setName("ortho")
+    assert find_mosaic(counts) is None
 
 
 def test_a_season_from_a_folder_to_its_report(simulated, desktop, plugin, process, qtbot, tmp_path):

@@ -38,6 +38,9 @@ def test_the_first_dots_need_no_training_and_every_square_is_in_the_file_at_once
     hands, (start, end) = Hands(desktop.canvas, CRS), panel.ends
     panel.teach()
     page = panel.page
+    # The page's buttons take no focus, so nothing says when the name is finished.
+    qtbot.keyClicks(page.animal, "geese")
+    assert page.lesson.state.animal == "geese"
     hands.click(start)
     hands.drag(start, end)
     square()

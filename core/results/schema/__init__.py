@@ -6,7 +6,7 @@ The plugin imports this package too, so it needs only the standard library and r
 
 from .best import BEST_FIELDS, BestFigure, best_cells, best_figure, model_unit, roughly
 from .formats import FORMAT_VERSION, RECORD_TABLE, read_record
-from .places import follow, hide, link_to, reveal
+from .places import follow, hide, link_to, reveal, sample_of
 from .records import (
     Advice,
     Agreement,

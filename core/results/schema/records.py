@@ -164,7 +164,7 @@ class Provenance:
         date: When it was counted, in UTC.
         input: The mosaic's path. As stored, and where the mosaic is not found, the names of its folders are hidden.
         input_link: The same from this file's folder, for when both have moved.
-        input_bytes: The size of its file.
+        input_sample: A short hash of pieces of its file, by which it is known wherever it has gone.
         input_pixel_m: The ground size of its pixels.
         model: The model's name.
         model_pixel_m: The ground pixel size that it reads.
@@ -184,7 +184,7 @@ class Provenance:
     date: str = ""
     input: str = ""
     input_link: str = ""
-    input_bytes: int | None = None
+    input_sample: str = ""
     input_pixel_m: float = 0
     model: str = ""
     model_pixel_m: float = 0

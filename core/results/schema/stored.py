@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
-from .places import follow, hide, is_hidden, link_to, reveal
+from .places import follow, hide, is_hidden, link_to, reveal, sample_of
 from .records import CountRecord, Provenance, SeasonRecord
 from .text import without_folders
 
@@ -57,14 +57,14 @@ def _hidden_mosaic(record: Provenance, holder: Path) -> dict[str, Any]:
     return {
         "input": hide(str(mosaic), holder),
         "input_link": hide(link_to(mosaic, holder), holder),
-        "input_bytes": mosaic.stat().st_size,
+        "input_sample": sample_of(mosaic),
     }
 
 
 def _moved_mosaic(record: Provenance, holder: Path) -> Path | None:
-    """Return a mosaic that has moved together with the results. Its size tells it from another site's of its name."""
+    """Return a mosaic that has moved together with the results. Another of its name is not taken for it."""
     path = follow(reveal(record.input_link, holder), holder)
-    return path if os.path.isfile(path) and path.stat().st_size == record.input_bytes else None
+    return path if record.input_sample and sample_of(path) == record.input_sample else None
 
 
 def _links(record: CountRecord, holder: Path, change: Callable[[str, Path], str]) -> dict[str, Any]:

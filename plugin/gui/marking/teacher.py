@@ -64,7 +64,7 @@ class Teacher(MarkingPage):
     def _build(self) -> None:
         self.progress, self.remarks, self.animal = plain_label(), plain_label(), QLineEdit(self.lesson.state.animal)
         self.animal.setPlaceholderText(tr("What they are, such as terns"))
-        self.animal.editingFinished.connect(lambda: self.saving(self._name))
+        self.animal.textEdited.connect(lambda: self.saving(self._name))
         self.animal.returnPressed.connect(self.tool.take_map)
         self.length = centimetre_box(tr(" cm long"), tr("Its real length in cm, and Enter"))
         self.length.lineEdit().returnPressed.connect(partial(self.saving, self._begin))
