@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import html
 from pathlib import Path
+from typing import Any
 
 from qgis import processing
 from qgis.gui import QgisInterface
@@ -12,7 +14,7 @@ from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu, QPushButton, QWidget
 
 from ...core.results.schema import not_a_formula, short_names, without_folders
-from ..common import free_name, tr
+from ..common import NAME, free_name, tr
 from ..counts import Counts, SeasonCounts, open_results
 from .job import JobBar
 from .printing.layout import make_layout
@@ -53,7 +55,13 @@ class HandIn(QWidget):
 
     def _report(self) -> None:
         parameters = {"COUNTS": str(self._counts.path), "OUTPUT": str(self._counts.path.with_name("report.html"))}
-        self._job.start("report", parameters, lambda outputs, _: _open(outputs["OUTPUT"]))
+
+        def show(outputs: dict[str, Any], warnings: list[str]) -> None:
+            for warning in warnings:
+                self._iface.messageBar().pushWarning(NAME, html.escape(warning, quote=False))
+            _open(outputs["OUTPUT"])
+
+        self._job.start("report", parameters, show)
 
     def _map(self) -> None:
         try:

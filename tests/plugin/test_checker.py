@@ -225,6 +225,19 @@ def test_a_mosaic_that_has_moved_is_known_by_its_content_and_not_by_its_name(sim
     assert find_mosaic(counts) is None
 
 
+def test_a_count_that_is_opened_in_an_empty_project_is_in_view(simulated, desktop, plugin, qtbot, tmp_path):
+    mosaic = flight(tmp_path / "a.tif", simulated.rgb[:, :64, :64])
+    plugin.panel().open_count(call("count", mosaic, "--out", tmp_path).result["counts_path"])
+    # QGIS's own window does this.
+    (layer,) = QgsProject.instance().mapLayersByName("a")
+    desktop.canvas.setDestinationCrs(layer.crs())
+    desktop.canvas.setLayers([layer])
+    desktop.canvas.setExtent(QgsRectangle(0, -63, 500_000, 3_000_000))
+    qtbot.waitUntil(lambda: desktop.canvas.extent().height() < 20, timeout=1000)
+    assert desktop.canvas.extent().contains(layer.extent())
+    desktop.canvas.setLayers([])
+
+
 def test_a_season_from_a_folder_to_its_report(simulated, desktop, plugin, process, qtbot, tmp_path):
     for name in ("Cape_2025-12-01.tif", "Cape_2026-12-01.tif"):
         (tmp_path / "flights").mkdir(exist_ok=True)
