@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from ..results.schema import (
     link_to,
 )
 from ..results.store import CountFile, SeasonFile
-from .align import overlapping
+from .align import overlap_m2, overlapping
 from .manifest import BadRow, Flight
 from .seams import join
 from .season import Season
@@ -148,6 +149,7 @@ def _survey(counted: list[_CountedFlight], missing: list[MissingFlight], job: Jo
     cautions += [stray_caution(stray) for one in counted for stray in one.strays if stray.path.name not in in_use]
     details = _details([one.flight for one in counted], cautions)
     joined = join([one.placed for one in counted], lambda event: cautions.append(event.message))
+    cautions += _shared_by_species(counted)
     covered = {index: flight for index, flight in enumerate(joined.flights) if index not in joined.parts}
     is_whole = not any(flight.site == site and flight.date in ("", date) for flight in missing)
     if not is_whole:
@@ -174,6 +176,17 @@ def _survey(counted: list[_CountedFlight], missing: list[MissingFlight], job: Jo
         excluded=shapely.to_wkt(_excluded(joined.flights, job), rounding_precision=2),
     )
     return Survey.of(record, [one.count for one in joined.parts.values()], [one.count for one in covered.values()])
+
+
+def _shared_by_species(counted: list[_CountedFlight]) -> list[str]:
+    """Warn where flights of different species overlap, since only one of them keeps that ground."""
+    named = [(name, one.placed) for one in counted if (name := one.flight.details.get("species"))]
+    return [
+        f"Flights of {name} and {other_name} overlap. Their shared ground is counted once, as only one of them. "
+        "Give zones with a field species to say which is where."
+        for (name, one), (other_name, other) in combinations(named, 2)
+        if species_key(name) != species_key(other_name) and overlap_m2(one, other) > 0
+    ]
 
 
 def _details(flights: list[Flight], cautions: list[str]) -> dict[str, str]:
