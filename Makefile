@@ -130,12 +130,12 @@ model: environment
 	$(PRETRAIN) penguins --from runs/colonies.ccmodel --rate 2e-3 --simulated 0.06 --steps 8000 --batch 12 --fresh 8 \
 		--seed 2 --out runs/darkened.ccmodel
 	$(PRETRAIN) penguins --from runs/darkened.ccmodel --rate 6e-4 --simulated 0 --empty 0.25 --steps 2000 --batch 16 \
-		--fresh 12 --seed 3 --out runs/penguins.ccmodel
-	$(FIRST_LOOK) runs/penguins.ccmodel
+		--fresh 12 --seed 3 --out runs/bare-ground.ccmodel
+	$(PRETRAIN) penguins --from runs/bare-ground.ccmodel --rate 1.5e-3 --simulated 0.01 --empty 0.17 --steps 16000 \
+		--batch 12 --fresh 9 --seed 4 --out runs/penguins.ccmodel
 	cp runs/penguins.ccmodel resources/models/
 
 PRETRAIN = $(RUN) python -m colonycount.tools.pretraining
-FIRST_LOOK = $(RUN) python -m colonycount.tools.first_look
 
 left-out-model: environment
 	$(PRETRAIN) penguins --without $(LEFT_OUT) --steps 16000 --batch 16 --fresh 16 --out runs/without-four-colonies.ccmodel
@@ -151,7 +151,7 @@ animals-model: environment
 		--out runs/five-species.ccmodel
 	$(PRETRAIN) animals --from runs/five-species.ccmodel --steps 9400 --batch 12 --fresh 4 --rate 5e-3 --seed 3 \
 		--out runs/animals.ccmodel
-	$(FIRST_LOOK) runs/animals.ccmodel
+	$(RUN) python -m colonycount.tools.first_look runs/animals.ccmodel
 	cp runs/without-five-species.ccmodel benchmarks/left-out/
 	cp runs/animals.ccmodel resources/models/
 

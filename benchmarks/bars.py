@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 import rasterio
 import torch
-from accuracy import labelled_colonies
 from affine import Affine
 from dla import PointNetwork
 from rasterio.windows import Window
@@ -20,19 +19,18 @@ from colonycount.core.counting import Job, write_density
 from colonycount.core.events import ignore
 from colonycount.core.geo.grid import TILE
 from colonycount.core.imagery.reader import Reader
+from colonycount.core.inference.gpu import network_of
 from colonycount.core.models.file import load_model
 from colonycount.core.simulate import TRANSFORM
 from colonycount.core.workers import cores
 from colonycount.tools.pretraining.real_sets import read_set
-from colonycount.training.evaluation import evaluate
+from colonycount.training.export import export
 from support.files import resized, write_raster
 
 # A gigapixel is so many patches a side, each so many tiles a side.
 PATCHES, PATCH_TILES = 18, 4
 FINE_PATCHES = 17
 JPEG = {"compress": "jpeg", "photometric": "ycbcr"}
-# A tile with no more birds than this has mostly lone ones.
-FEW_BIRDS = 20
 
 
 @cache
@@ -89,44 +87,31 @@ def full_colony(folder: Path) -> None:
 
 def survey(folder: Path) -> None:
     """Count a gigapixel that is 95% bare: the rock, snow and floes of the empty `val` tiles."""
-    _time_survey("95% bare rock and snow", bare_tiles(), folder)
-
-
-def survey_at_sea(folder: Path) -> None:
-    """Do the same with sea and floating ice, which suit the first look best. The model has learned from them."""
-    if sea_tiles():
-        _time_survey("95% sea and ice (trained on)", sea_tiles(), folder)
-
-
-def _time_survey(name: str, bare: list[np.ndarray], folder: Path) -> None:
-    giga = write_patches(folder / "giga.tif", partial(_survey_patch, bare), PATCHES, PATCHES)
+    giga = write_patches(folder / "giga.tif", partial(_survey_patch, bare_tiles()), PATCHES, PATCHES)
     tiles = (PATCHES * PATCH_TILES) ** 2
-    _show_against_paper(f"{name}, 1 gigapixel", tiles, *timed("count", giga, "--out", folder), 220)
+    _show_against_paper("95% bare rock and snow, 1 gigapixel", tiles, *timed("count", giga, "--out", folder), 220)
 
 
 def first_look(folder: Path) -> None:
-    """Count `val` and each species' scored part with the first look, and with it skipping nothing."""
+    """Say how much time the first look of `animals` saves on bare ground, and what it loses of each species."""
     if not DATA.exists():
         print("First look: not measured, for want of the real data")
         return
-
-    def show(name: str, looking: float, thorough: float) -> None:
-        print(f"First look, {name}: loses {1 - looking / thorough:.2%} of {thorough:,.0f} animals (bar 0.2%)")
-
-    penguins, animals = load_model("penguins"), load_model("animals")
-    colonies = labelled_colonies(Job(penguins))
-    areas = [one.areas_of("val") for one in colonies]
-    looking, thorough = (
-        evaluate(colonies, areas, Job(model), ignore) for model in (penguins, penguins.skipping_nothing())
-    )
-    show("val", looking.predicted.sum(), thorough.predicted.sum())
-    few = (looking.true > 0) & (looking.true <= FEW_BIRDS)
-    show(f"val tiles with 1 to {FEW_BIRDS} birds", looking.predicted[few].sum(), thorough.predicted[few].sum())
+    animals, without = load_model("animals"), folder / "without_a_look.ccmodel"
+    without.write_bytes(export(network_of(animals), animals.card).to_bytes())
+    using = "--animal-length", f"{animals.card.animal_pixels * TRANSFORM.a:.3f}m", "--out", folder
+    for name, tiles in (("sea and ice (trained on)", sea_tiles()), ("rock and snow", bare_tiles())):
+        path = write_patches(folder / "bare.tif", partial(_survey_patch, tiles), 6, 6)
+        looking, thorough = (timed("count", path, "--model", model, *using)[0] for model in ("animals", without))
+        print(f"First look, {name}: {looking / thorough:.2f} of the time without it")
     for name, length_m in LENGTHS_M.items():
         sheet = lay_out([one for one in read_set(DATA, name) if one.is_scored], length_m, folder / "species.tif")
         jobs = [Job(model, animal_length=length_m) for model in (animals, animals.skipping_nothing())]
-        writers = [write_density(Reader(job.open(sheet.path)), job, folder / "density.tif", ignore)[0] for job in jobs]
-        show(name, *(writer.abundance for writer in writers))
+        looking, thorough = (
+            write_density(Reader(job.open(sheet.path)), job, folder / "density.tif", ignore)[0].abundance
+            for job in jobs
+        )
+        print(f"First look, {name}: loses {1 - looking / thorough:.2%} of {thorough:,.0f} animals (bar 0.2%)")
 
 
 def points(folder: Path) -> None:
@@ -209,4 +194,4 @@ def forms(folder: Path) -> None:
     show("Striped, at ten times the size and 95% bare", giga)
 
 
-BARS = (full_colony, survey, survey_at_sea, first_look, points, fine, any_animal, forms)
+BARS = (full_colony, survey, first_look, points, fine, any_animal, forms)

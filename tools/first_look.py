@@ -1,4 +1,4 @@
-"""Give a pretrained model a first look, in place: `python -m colonycount.tools.first_look MODEL`.
+"""Give a model for any animal a first look, in place: `python -m colonycount.tools.first_look MODEL`.
 
 The look is distilled from the model's own answers, on the pretraining's ground without any of the five species, which
 so stay a fair test of animals that it has not met. It takes two to three minutes of one core.
@@ -60,22 +60,18 @@ def draw_examples(model: Model, data: Path, crops: int, seed: int) -> Examples:
     """Draw crops of many kinds, some of them very dark, and have the model count them."""
     card, rng = model.card, np.random.default_rng(seed)
     recipe = replace(RECIPES[card.network], crop=_CROP, shade_share=0.05, dark_share=0.15)
-    if card.animal_pixels:
-        mixture = mixtures.for_animals(data, recipe, list(FOLDERS))
-    elif card.pixel_size_m == mixtures.PENGUIN_PIXEL_M:
-        mixture = mixtures.for_penguins(data, recipe, card.training.get("without", []), 0.15)
-    else:
-        raise SystemExit(f"{card.name} is neither for any animal nor for penguins, so no crops here are like its own.")
+    if not card.animal_pixels:
+        raise SystemExit(f"{card.name} is not a model for any animal, so no crops here are like its own.")
+    mixture = mixtures.for_animals(data, recipe, list(FOLDERS))
     staged = export(network_of(model), replace(card, first_look=0), FirstLook())
     shared = Graph(staged, "shared", helpers=False)
-    rest = Graph(staged, "points" if card.peak_threshold else "density", helpers=False)
+    rest = Graph(staged, "points", helpers=False)
     levels, features, maps = np.array(card.input_levels, np.uint8), [], []
     for _ in range(crops):
         (own,) = shared(levels[mixture(rng).pixels.transpose(2, 0, 1)].copy())
-        cells, *centres = (output.copy() for output in rest(own))
-        if centres:
-            # Peaks that are too faint to count here may not be in other light.
-            cells[0] = in_cells(peaks_of(torch.from_numpy(*centres), 0.75 * card.peak_threshold)[0], cells.shape[1:])
+        cells, centres = (output.copy() for output in rest(own))
+        # Peaks that are too faint to count here may not be in other light.
+        cells[0] = in_cells(peaks_of(torch.from_numpy(centres), 0.75 * card.peak_threshold)[0], cells.shape[1:])
         features.append(torch.tensor(own))
         maps.append(torch.from_numpy(cells))
     stacked, side = torch.stack(maps), STRIDE // CELL

@@ -25,7 +25,7 @@ from colonycount.core.models.first_look import FirstLook, take_shared_layers
 from colonycount.core.models.networks import DensityNetwork
 from colonycount.core.results.density import open_density
 from colonycount.training.export import export
-from support.files import read_band, with_alpha
+from support.files import read_band, resized, with_alpha
 
 
 def whole(rgb):
@@ -37,12 +37,14 @@ def snowfield(simulated):
     """Two small groups of birds, far apart on snow."""
     rgb = np.random.default_rng(0).integers(218, 222, (3, 448, 1344), np.uint8)
     x, y = simulated.birds[len(simulated.birds) // 2].astype(int)
-    rgb[:, 40:104, 30:94] = rgb[:, 330:394, 1200:1264] = simulated.rgb[:, y - 32 : y + 32, x - 32 : x + 32]
+    # At the size at which `animals` sees them.
+    birds = resized(simulated.rgb[:, y - 20 : y + 20, x - 20 : x + 20], 2.5, 2.5)[0]
+    rgb[:, 20:120, 20:120] = rgb[:, 320:420, 1190:1290] = birds
     return rgb
 
 
 def test_kept_ground_is_counted_as_without_a_look_and_the_rest_is_never_run(snowfield, monkeypatch):
-    model, run = load_model(), []
+    model, run = load_model("animals"), []
     thorough = OnnxRuntime(model.skipping_nothing(), True).predict(whole(snowfield))
     runtime = OnnxRuntime(model, True)
     graph = runtime._graph
@@ -59,19 +61,20 @@ def test_kept_ground_is_counted_as_without_a_look_and_the_rest_is_never_run(snow
 
 
 def test_the_gpu_code_skips_the_same_ground(snowfield):
-    model, pixels = load_model(), whole(snowfield[:, :128, :448])
+    model, pixels = load_model("animals"), whole(snowfield[:, :128, :448])
     cpu, gpu = OnnxRuntime(model, True).predict(pixels), TorchRuntime(model, True, "cpu").predict(pixels)
     assert gpu.kept.mean() == 0.5 and np.array_equal(gpu.kept, cpu.kept) and not gpu.cells[:, ~gpu.kept].any()
     assert gpu.cells[0].sum() == approx(cpu.cells[0].sum(), rel=0.02)
 
 
 def test_skipped_ground_is_surveyed_and_swept_whatever_the_block_size(snowfield, write, count):
-    path = write(snowfield)
-    small, large = (count(path, block_tiles=tiles).density_path for tiles in (1, 3))
+    # The look doubts the edge of a mosaic, so this one is tall enough to have an inside.
+    path, using = write(np.tile(snowfield, (1, 2, 1))), {"model": "animals", "animal_length": "1.68m"}
+    small, large = (count(path, block_tiles=tiles, **using).density_path for tiles in (1, 3))
     assert read_band(small, 4) == approx(read_band(large, 4), abs=1 / 512)
-    assert (read_band(small, 3) > 0).all() and not read_band(small, 4)[20:36, 60:108].any()
+    assert (read_band(small, 3) > 0).all() and not read_band(small, 4)[28:84, 56:112].any()
     with open_density(small) as raster:
-        assert find_sweep(raster, raster.grid.outline).ground.covers(shapely.box(480, 192, 864, 256))
+        assert find_sweep(raster, raster.grid.outline).ground.covers(shapely.box(448, 224, 896, 672))
 
 
 def test_one_likely_patch_keeps_its_whole_square_and_the_halo_keeps_nothing():
@@ -96,14 +99,14 @@ def test_no_peak_is_counted_on_skipped_ground():
 )
 def test_it_loses_no_birds_in_imagery_unlike_its_own(data, change):
     with rasterio.open(data / "penguins" / "07e_0014.tif") as dataset:
-        pixels = whole(change(dataset.read([1, 2, 3], window=rasterio.windows.Window(3136, 448, 640, 448))))
-    model = load_model()
+        pixels = whole(change(resized(dataset.read([1, 2, 3], window=Window(3328, 576, 256, 192)), 2.5, 2.5)[0]))
+    model = load_model("animals")
     looking, thorough = (OnnxRuntime(one, False).predict(pixels).cells[0] for one in (model, model.skipping_nothing()))
-    assert looking.sum() == approx(thorough.sum(), rel=0.002, abs=0.05)
+    assert looking.sum() == approx(thorough.sum(), rel=0.002, abs=0.05) and thorough.sum() > 1
 
 
 def test_a_model_that_is_exported_with_new_weights_has_no_look():
-    parent = load_model()
+    parent = load_model("animals")
     taught = export(network_of(parent), parent.card)
     assert parent.card.first_look and taught.card.first_look is None and not taught.look_weights
 

@@ -41,7 +41,7 @@ def test_the_integer_graph_is_the_network_that_was_trained(block):
 
 def device_with_memory_for(pixels, monkeypatch):
     """Let the integer graph stand in for a device, which cannot be made to run out of memory on demand."""
-    model = load_model().skipping_nothing()
+    model = load_model()
     cpu, batches = OnnxRuntime(model, True), []
 
     def on_device(self, blocks):
