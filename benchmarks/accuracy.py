@@ -21,7 +21,8 @@ from PIL import Image, ImageFilter
 import colonycount
 from colonycount.core.counting import Job
 from colonycount.core.events import ignore
-from colonycount.core.geo.grid import TILE
+from colonycount.core.geo.grid import CELL, TILE
+from colonycount.core.inference.cpu import OnnxRuntime
 from colonycount.core.models.file import SHIPPED, load_model
 from colonycount.core.simulate import TRANSFORM
 from colonycount.tools.pretraining.real_sets import read_set
@@ -37,7 +38,7 @@ from support import DATA
 from support.files import read_table, write_raster
 
 LEFT_OUT_MODEL = Path(__file__).with_name("left-out") / "without-four-colonies.ccmodel"
-MATCH_PIXELS = 4
+MATCH_PIXELS, LONE_PIXELS = 4, 32
 # Estimated from the birds' length.
 DRONE_PIXEL_M = 0.035
 # Far enough apart that a tile which is turned or enlarged stays out of the next one's view.
@@ -180,6 +181,20 @@ def disturbances_and_points(model: str, folder: Path) -> None:
     print(f"Points within {MATCH_PIXELS} px on val: F1 {f1}")
 
 
+def lone_birds(model: str) -> None:
+    """Print how much is counted in a small square around each `val` bird that has no neighbour."""
+    job, counted, side = Job(load_model(model)), [], 5 * LONE_PIXELS
+    runtime, middle = OnnxRuntime(job.model, False), np.s_[2 * LONE_PIXELS // CELL : 3 * LONE_PIXELS // CELL]
+    for colony in labelled_colonies(job):
+        val = shapely.union_all(colony.areas_of("val"))
+        scene = load_scene(colony.mosaic, np.empty((0, 3)), val, val)
+        is_lone = (nearest_gaps(colony.points) > LONE_PIXELS) & shapely.contains_xy(val, colony.points)
+        for left, top in colony.points[is_lone].astype(int) - side // 2:
+            pixels = np.ascontiguousarray(scene.square(left, top, side)[0].transpose(2, 0, 1))
+            counted.append(runtime.predict(pixels).cells[0, middle, middle].sum())
+    print(f"Lone birds of val: {sum(counted):.0f} of {len(counted)} are counted")
+
+
 def drone_imagery(model: str, folder: Path) -> None:
     """Print the total of a drone's picture of chinstraps, and how many of the birds that stand apart are found."""
     path = DATA / "birds" / "chinstraps.jpg"
@@ -224,6 +239,7 @@ def main() -> None:
     options = parser.parse_args()
     model = load_model(options.model)
     val, unseen = held_out_tiles(Job(model)), unseen_colonies(options.left_out)
+    lone_birds(options.model)
     with tempfile.TemporaryDirectory() as scratch:
         disturbances_and_points(options.model, Path(scratch))
         drone_imagery(options.model, Path(scratch))

@@ -49,7 +49,8 @@ CARDS = {
         classes=["penguins"],
         training={"grey": False},
         credit=f"{_PENGUINS} {_GROUND} {_SEALS} {_SEAGRASS}",
-        limits="Penguins seen from above at 12 cm or finer. It misses many birds that cast long shadows.",
+        limits="Penguins seen from above at 12 cm or finer. It misses many birds that cast long shadows and, at "
+        "12 cm, three in four of those that stand alone.",
     ),
 }
 # What a card says of the labelled data, which is the same in every stage.
