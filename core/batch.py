@@ -14,7 +14,7 @@ from .imagery.identity import Identity, identify
 from .imagery.photographs.supplied import NOTHING_SUPPLIED, Supplied
 from .results.publishing import publish_zones
 from .results.relatives import Source, counts_in, has_same_imagery, has_same_name, share_out
-from .results.schema import link_to
+from .results.schema import link_to, sample_of
 from .results.store import CountFile
 from .workers import side_by_side
 
@@ -88,7 +88,9 @@ def count_batch(
             add_warnings(count, [overlap], report)
         unread = [link_to(path, count.path) for path in locked]
         mosaic, time = _place_and_time(order.mosaic)
-        count.update(input=mosaic, input_time=time, flight=order.flight, unread=unread)
+        count.update(
+            input=mosaic, input_sample=sample_of(order.mosaic), input_time=time, flight=order.flight, unread=unread
+        )
         strays = join_relatives(count, similar)
         # A season's hand work goes to the counts that are left once its flights have been joined.
         if not order.flight:

@@ -20,6 +20,7 @@ from .imagery.folders import is_photograph, photographs_in
 from .imagery.identity import identify_photographs
 from .imagery.photographs.stitched import ALONG_SEAM_M, SEAM_BANDS, STITCHED, layers_path, read_stitched
 from .imagery.photographs.supplied import Supplied
+from .results.schema import is_counted_imagery
 from .results.store import CountFile
 from .results.zonal_sums import sum_under
 
@@ -65,6 +66,12 @@ def picture_of(count: CountFile) -> Path:
     return (
         beside if beside.stem.endswith(STITCHED) and not Path(count.record.input).exists() else Path(count.record.input)
     )
+
+
+def has_picture(count: CountFile) -> bool:
+    """Say whether a count's imagery is still there, and has not been replaced by other imagery."""
+    picture = picture_of(count)
+    return is_counted_imagery(count.record, picture) if count.record.input_sample else picture.exists()
 
 
 def is_same_flight(one: CountFile, other: CountFile) -> bool:

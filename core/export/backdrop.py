@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
 from ..errors import MosaicError
-from ..flights import picture_of
+from ..flights import has_picture, picture_of
 from ..geo.grid import CELL
 from ..imagery.mosaic import FINEST, gdal_settings, open_mosaic
 from ..imagery.reader import Reader
@@ -29,7 +29,7 @@ class Backdrop:
     """What a map shows of one count.
 
     Attributes:
-        imagery: `(rows, columns, 4)` RGBA over the grid's extent; grey if the mosaic has gone.
+        imagery: `(rows, columns, 4)` RGBA over the grid's extent; grey if the mosaic has gone or been replaced.
         per_m2: `(rows, columns)` density over the cells' extent, NaN where not surveyed.
         size: The grid's width and height.
         cell_size: The same, with the cells that overhang it.
@@ -52,8 +52,9 @@ def backdrop_of(part: PlacedCount) -> Backdrop:
         shape = math.ceil(rows / shrink), math.ceil(columns / shrink)
         per_m2 = dataset.read([BANDS.index("per_m2") + 1], out_shape=shape, resampling=Resampling.average)[0]
     imagery = np.full((*shape, 4), _NO_IMAGERY, np.uint8)
-    with suppress(MosaicError):
-        imagery = _imagery(count)
+    if has_picture(count):
+        with suppress(MosaicError):
+            imagery = _imagery(count)
     # Ground that was excluded, or is another flight's, is not shown.
     down, across = (
         ((np.arange(pixels) + 0.5) / pixels * side / (CELL * cells) * values).astype(int)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from ... import __version__
 from ..events import Caution, Progress, Report
-from ..flights import picture_of
+from ..flights import has_picture, picture_of
 from ..io.atomic import now, publish, staging
 from ..io.history import publish_current
 from ..results.schema import IS_A_MINIMUM, PARTLY_REVIEWED, UNCHECKED, Row, TotalRow, without_folders
@@ -67,9 +67,10 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
     by_site = defaultdict(list)
     for visit in census.visits:
         by_site[visit.site].append(visit)
-    if lost := [picture.name for picture in map(picture_of, census.counts) if not picture.exists()]:
+    if lost := [picture_of(count).name for count in census.counts if not has_picture(count)]:
         names = ", ".join(dict.fromkeys(PureWindowsPath(name).name for name in lost))
-        report(Caution(f"The maps lack the imagery of {names}, which has moved. Count it again into the same folder."))
+        remedy = "Count it again into the same folder."
+        report(Caution(f"The maps lack the imagery of {names}, which has moved or changed. {remedy}"))
     sites = []
     for index, (site, visits) in enumerate(by_site.items()):
         report(Progress(f"Drawing {site}", index / len(by_site)))

@@ -13,10 +13,11 @@ from ... import __version__
 from ..batch import Order, count_batch, stray_caution
 from ..check.pairs import species_key, with_factor
 from ..counting import Job, default_paths
-from ..errors import ColonyCountError, LockedError, NotPlacedError
+from ..errors import ColonyCountError, LockedError, NotPlacedError, TableError
 from ..events import Caution, Progress, Report
+from ..geo import geodesy
 from ..io.atomic import now
-from ..results.placed import PlacedCount
+from ..results.placed import PlacedCount, sum_over
 from ..results.schema import (
     IS_A_MINIMUM,
     MissingFlight,
@@ -65,11 +66,16 @@ def count_season(plan: Plan, job: Job, path: Path, report: Report) -> tuple[Seas
     """Count what has changed, and return the season that belongs at `path`, and a message for each flight that failed.
 
     There is no season if no flight could be counted. Hand work is brought into the counts; the tables are not written.
+
+    Raises:
+        TableError: Flights of one survey give the same animals different species.
     """
     earlier = SeasonFile.all_at(path)
     counted, missing = _count_flights(plan.flights, job, path.parent / "mosaics", report)
     failures = [flight.reason for flight in missing]
     missing += [MissingFlight(row.site, row.date, row.message) for row in plan.bad_rows if not row.is_duplicate]
+    for own in counted.values():
+        _refuse_shared_by_species(own, plan.zones)
     surveys = [_survey(own, missing, job, path) for own in counted.values()]
     if not surveys:
         return None, failures
@@ -149,7 +155,6 @@ def _survey(counted: list[_CountedFlight], missing: list[MissingFlight], job: Jo
     cautions += [stray_caution(stray) for one in counted for stray in one.strays if stray.path.name not in in_use]
     details = _details([one.flight for one in counted], cautions)
     joined = join([one.placed for one in counted], lambda event: cautions.append(event.message))
-    cautions += _shared_by_species(counted)
     covered = {index: flight for index, flight in enumerate(joined.flights) if index not in joined.parts}
     is_whole = not any(flight.site == site and flight.date in ("", date) for flight in missing)
     if not is_whole:
@@ -178,15 +183,34 @@ def _survey(counted: list[_CountedFlight], missing: list[MissingFlight], job: Jo
     return Survey.of(record, [one.count for one in joined.parts.values()], [one.count for one in covered.values()])
 
 
-def _shared_by_species(counted: list[_CountedFlight]) -> list[str]:
-    """Warn where flights of different species overlap, since only one of them keeps that ground."""
-    named = [(name, one.placed) for one in counted if (name := one.flight.details.get("species"))]
-    return [
-        f"Flights of {name} and {other_name} overlap. Their shared ground is counted once, as only one of them. "
-        "Give zones with a field species to say which is where."
-        for (name, one), (other_name, other) in combinations(named, 2)
-        if species_key(name) != species_key(other_name) and overlap_m2(one, other) > 0
-    ]
+def _refuse_shared_by_species(counted: list[_CountedFlight], zones: list[ZoneRow]) -> None:
+    """Refuse a survey whose flights give the same animals different species, unless zones settle it.
+
+    One model counts both flights. A seam would give the animals to either species by chance, and keeping both flights
+    would count each of them twice.
+    """
+    usual = _details([one.flight for one in counted], []).get("species")
+    named = [(one.flight.details.get("species", usual), one) for one in counted]
+    for (name, one), (other_name, other) in combinations(named, 2):
+        if species_key(name) == species_key(other_name) or not overlap_m2(one.placed, other.placed):
+            continue
+        if (animals := _animals_outside_species_zones(one.placed, other.placed, zones)) >= 1:
+            raise TableError(
+                f"{one.flight.site}, {one.flight.date}: {one.flight.mosaic.name} ({name}) and "
+                f"{other.flight.mosaic.name} ({other_name}) overlap, and nothing says which species the animals on "
+                f"their shared ground are (about {animals:,.0f}). Give zones with a field species that cover that "
+                "ground, or count each species with its own model, table and folder. The mosaics' counts are kept."
+            )
+
+
+def _animals_outside_species_zones(one: PlacedCount, other: PlacedCount, zones: list[ZoneRow]) -> float:
+    """Return the most animals that either of two flights has on shared ground where no zone names a species."""
+    shared, plane = one.footprint.intersection(other.footprint).buffer(0), str(one.plane)
+    (around,) = geodesy.reproject(np.array([shared.envelope]), plane, geodesy.LONLAT)
+    if near := [zone.geom for zone in zones if zone.species and around.intersects(zone.geom)]:
+        shapes = geodesy.reproject(np.array(near, object), geodesy.LONLAT, plane)
+        shared -= shapely.union_all(shapely.buffer(shapes, 0))
+    return max(float(sum_over([flight], np.array([shared])).abundance[0]) for flight in (one, other))
 
 
 def _details(flights: list[Flight], cautions: list[str]) -> dict[str, str]:

@@ -150,7 +150,8 @@ def _trimmed(flight: PlacedCount, given: shapely.Geometry) -> PlacedCount:
         # Those beyond the seam too, so that a review stays true if the seam moves.
         share.take_dots([whole])
     relatives = sorted(link_to(one.path, share.path) for one in family if one.path != share.path)
-    share.update(input=whole.record.input, flight=whole.record.flight, relatives=relatives)
+    record = whole.record
+    share.update(input=record.input, input_sample=record.input_sample, flight=record.flight, relatives=relatives)
     whole.update(relatives=sorted({*whole.record.relatives, link_to(share.path, whole.path)}))
     return replace(flight, count=share)
 

@@ -22,7 +22,7 @@ from qgis.core import (
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QTimer
 
-from ...core.results.schema import sample_of
+from ...core.results.schema import is_counted_imagery
 from ..common import is_correctable, path_of, tr
 from ..counts import Counts, SeasonCounts
 from ..geopackage import add_layer
@@ -146,12 +146,13 @@ def find_mosaic(counts: Counts) -> QgsRasterLayer | None:
     """Return the layer of a count's mosaic, which is added to the project if it is not there."""
     project, source = QgsProject.instance(), Path(counts.record.input)
     rasters = [one for one in project.mapLayers().values() if isinstance(one, QgsRasterLayer)]
-    if found := [layer for layer in rasters if source.name in layer.source() and Path(layer.source()) == source]:
-        return found[0]
-    if source.is_file() and (layer := QgsRasterLayer(str(source), source.stem)).isValid():
-        project.layerTreeRoot().addLayer(project.addMapLayer(layer, False))
-        return layer
-    # It has been moved or renamed. Plots that were counted on another year's mosaic would give a wrong total.
+    if is_counted_imagery(counts.record, source):
+        if found := [layer for layer in rasters if source.name in layer.source() and Path(layer.source()) == source]:
+            return found[0]
+        if source.is_file() and (layer := QgsRasterLayer(str(source), source.stem)).isValid():
+            project.layerTreeRoot().addLayer(project.addMapLayer(layer, False))
+            return layer
+    # It has been moved or replaced. Plots that were counted on another year's mosaic would give a wrong total.
     mosaics = [layer for layer in rasters if not is_result(layer)]
     if counts.record.input_sample:
         return next((layer for layer in mosaics if is_mosaic_of(counts, layer)), None)
@@ -163,8 +164,7 @@ def find_mosaic(counts: Counts) -> QgsRasterLayer | None:
 
 def is_mosaic_of(counts: Counts, layer: QgsRasterLayer) -> bool:
     """Say whether a layer shows the file that was counted, or a copy of it."""
-    record, path = counts.record, Path(layer.source())
-    return path == Path(record.input) or (bool(record.input_sample) and sample_of(path) == record.input_sample)
+    return is_counted_imagery(counts.record, Path(layer.source()))
 
 
 def take_crs_of_imagery() -> None:

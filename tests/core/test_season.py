@@ -183,15 +183,6 @@ def test_different_units_are_not_compared(simulated, tmp_path):
     assert (answer.status, answer.results) == (1, []) and "adults and nests" in answer.errors
 
 
-def test_a_species_does_not_lose_its_ground_to_another_in_silence(simulated, tmp_path):
-    for name, east in (("a", 0), ("b", 0), ("c", 100)):
-        flight(tmp_path / f"{name}.tif", simulated.rgb[:, 300:364, 400:464], east=east)
-    lines = ["a.tif,Cape,2026-12-01,gentoo", "b.tif,Cape,2026-12-01,adelie", "c.tif,Cape,2026-12-01,chinstrap"]
-    (table := tmp_path / "t.csv").write_text("\n".join(["mosaic,site,date,species", *lines]))
-    warnings = call("survey", table, "--out", tmp_path).warnings
-    assert "gentoo and adelie overlap" in warnings and "chinstrap" not in warnings
-
-
 def test_each_species_has_its_own_change(simulated, tmp_path):
     before = simulated.rgb[:, 300:556, 400:656]
     after = before.copy()

@@ -212,6 +212,23 @@ def test_two_flights_of_one_survey_keep_their_own_species(simulated, tmp_path):
     ]
 
 
+def test_animals_that_two_flights_give_different_species_are_refused_until_zones_say_which(simulated, whole, tmp_path):
+    flight(tmp_path / "a.tif", simulated.rgb, 0, 603)
+    flight(tmp_path / "b.tif", simulated.rgb, 301, 904)
+    lines, header = ["a.tif,Cape,2026-12-01,Adélie", "b.tif,Cape,2026-12-01,Gentoo"], "mosaic,site,date,species"
+    halves = [box(0, 0, 453, 700), box(453, 0, 904, 700)]
+    partly = write_vector(tmp_path / "partly.gpkg", halves, species=["", "Gentoo"])
+    for options in ((), ("--zones", partly)):
+        answer = survey(tmp_path, lines, *options, header=header)
+        assert answer.status == 1 and "a.tif (Adélie) and b.tif (Gentoo) overlap" in answer.errors
+        assert not list((tmp_path / "out").glob("season*"))
+    zones = write_vector(tmp_path / "z.gpkg", halves, species=["Adélie", "Gentoo"])
+    survey(tmp_path, lines, "--zones", zones, header=header)
+    west = np.mean(simulated.birds[:, 0] < 453)
+    totals = [float(row["abundance"]) for row in table(tmp_path, "_totals")]
+    assert sum(totals) == approx(whole.abundance, rel=0.01) and totals[0] / sum(totals) == approx(west, abs=0.01)
+
+
 @pytest.mark.parametrize("line", ["gone.tif,Lost,2026-12-01", "b.tif,Lost,soon"])
 def test_a_site_that_could_not_be_counted_is_named_in_the_total(simulated, line, tmp_path):
     flight(tmp_path / "a.tif", simulated.rgb)

@@ -215,7 +215,10 @@ def test_a_mosaic_that_has_moved_is_known_by_its_content_and_not_by_its_name(sim
     counts = open_results(path)
     first = desktop.open(QgsRasterLayer(str(other), "ortho"))
     assert find_mosaic(counts) is None
+    own.write_bytes(other.read_bytes())
+    assert find_mosaic(open_results(path)) is None
     layer = desktop.open(QgsRasterLayer(str(renamed), "cape"))
+    assert find_mosaic(open_results(path)) is layer
     assert find_mosaic(counts) is layer
 
     # As 0.1.0 stored it on Windows.

@@ -6,7 +6,7 @@ The plugin imports this package too, so it needs only the standard library and r
 
 from .best import BEST_FIELDS, BestFigure, best_cells, best_figure, model_unit, roughly
 from .formats import FORMAT_VERSION, RECORD_TABLE, read_record
-from .places import follow, hide, link_to, reveal, sample_of
+from .places import follow, hide, link_to, reveal
 from .records import (
     Advice,
     Agreement,
@@ -37,6 +37,7 @@ from .rows import (
     read_class_estimates,
     zone_row,
 )
+from .samples import is_counted_imagery, sample_of
 from .stored import for_storing, for_use
 from .terms import (
     BEING_CORRECTED,

@@ -15,7 +15,6 @@ from pathlib import Path, PurePath, PureWindowsPath
 _MARK = "*"
 # Hexadecimal digits. The few on the way only narrow the search, and those of the last folder decide.
 _ON_THE_WAY, _LAST = 2, 8
-_PIECES, _PIECE_BYTES = 16, 4096
 # A season's mosaics share their folders, and one on a network is slow to list.
 _found: dict[tuple[Path, tuple[str, ...]], tuple[str, ...]] = {}
 
@@ -65,23 +64,6 @@ def reveal(link: str, holder: Path) -> str:
             _found[place, steps], path = folders, start.joinpath(*folders, name)
             return str(path) if start.anchor else path.as_posix()
     return link
-
-
-def sample_of(path: Path) -> str:
-    """Return a short hash of evenly spaced pieces of a file; empty if it cannot be read.
-
-    Neither name nor size tells two years apart: stitching programs give every mosaic the same name.
-    """
-    try:
-        with open(path, "rb") as stream:
-            size = stream.seek(0, os.SEEK_END)
-            digest = hashlib.sha256(str(size).encode())
-            for piece in range(_PIECES):
-                stream.seek(size * piece // _PIECES)
-                digest.update(stream.read(_PIECE_BYTES))
-    except OSError:
-        return ""
-    return digest.hexdigest()[:16]
 
 
 def _search(place: Path, steps: Sequence[str], above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

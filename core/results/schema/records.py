@@ -164,7 +164,7 @@ class Provenance:
         date: When it was counted, in UTC.
         input: The mosaic's path. As stored, and where the mosaic is not found, the names of its folders are hidden.
         input_link: The same from this file's folder, for when both have moved.
-        input_sample: A short hash of pieces of its file, by which it is known wherever it has gone.
+        input_sample: A short hash of pieces of its pixels, by which it is known wherever it has gone.
         input_pixel_m: The ground size of its pixels.
         model: The model's name.
         model_pixel_m: The ground pixel size that it reads.

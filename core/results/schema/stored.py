@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
-from .places import follow, hide, is_hidden, link_to, reveal, sample_of
+from .places import follow, hide, is_hidden, link_to, reveal
 from .records import CountRecord, Provenance, SeasonRecord
+from .samples import sample_of
 from .text import without_folders
 
 Record = TypeVar("Record", bound="Provenance | SeasonRecord")
@@ -57,7 +58,8 @@ def _hidden_mosaic(record: Provenance, holder: Path) -> dict[str, Any]:
     return {
         "input": hide(str(mosaic), holder),
         "input_link": hide(link_to(mosaic, holder), holder),
-        "input_sample": sample_of(mosaic),
+        # Another mosaic may have taken its place since it was counted.
+        "input_sample": record.input_sample or sample_of(mosaic),
     }
 
 
