@@ -6,7 +6,9 @@ Neither name nor size tells two years apart: stitching programs give every mosai
 from __future__ import annotations
 
 import hashlib
+import html
 import os
+import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -14,7 +16,6 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
-from xml.etree import ElementTree
 
 from .records import Provenance
 
@@ -33,7 +34,7 @@ def sample_of(path: Path) -> str:
     try:
         pieces = _vrt_pieces(path) if path.suffix.lower() == ".vrt" else _file_pieces(path)
         return hashlib.sha256(b"".join(pieces)).hexdigest()[:16]
-    except (OSError, ElementTree.ParseError):
+    except OSError:
         return ""
 
 
@@ -44,9 +45,10 @@ def is_counted_imagery(record: Provenance, path: Path) -> bool:
 
 def _vrt_pieces(path: Path) -> Iterator[bytes]:
     """GDAL rewrites a VRT to save its statistics, so it is known by the files that it names."""
-    root = ElementTree.parse(path).getroot()
-    yield f"{root.get('rasterXSize')} {root.get('rasterYSize')}".encode()
-    names = [one.text for one in root.iter() if one.tag in ("SourceFilename", "SourceDataset") and one.text]
+    # The scan of QGIS's plugin repository refuses the standard library's XML parsers.
+    text = path.read_text(encoding="utf-8", errors="replace")
+    yield " ".join(re.findall(r'raster[XY]Size="(\d+)"', text)[:2]).encode()
+    names = map(html.unescape, re.findall(r"<Source(?:Filename|Dataset)\b[^>]*>([^<]+)<", text))
     sources = list(dict.fromkeys(path.parent / name for name in names))
     for source in sources[:: len(sources) // _VRT_SOURCES + 1]:
         if source.suffix.lower() != ".vrt":
