@@ -258,11 +258,11 @@ ODD_VALUES = st.recursive(
 @settings(max_examples=60)
 @given(choice=st.data(), value=ODD_VALUES, harm_graph=st.booleans())
 def test_a_strangers_model_with_a_valid_checksum_runs_or_is_refused(tmp_path, choice, value, harm_graph):
-    model = load_model()
+    model = load_model("animals")
     card = vars(model.card).copy()
     tensors = {f"graphs/{name}": np.frombuffer(graph, np.uint8).copy() for name, graph in model.graphs.items()}
     if harm_graph:
-        graph = tensors[f"graphs/{choice.draw(st.sampled_from(['shared', 'look', 'density']))}"]
+        graph = tensors[f"graphs/{choice.draw(st.sampled_from(['shared', 'look', 'points']))}"]
         graph[choice.draw(st.integers(0, min(20_000, len(graph) - 1)))] ^= choice.draw(st.integers(1, 255))
     else:
         card[choice.draw(st.sampled_from(list(card)))] = value

@@ -136,13 +136,14 @@ def test_two_spellings_of_a_species_are_one(simulated, whole, tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_patch_of_one_species_within_another_keeps_its_ground(simulated, order, tmp_path):
+def test_a_patch_of_one_species_within_another_keeps_its_ground(simulated, count, order, tmp_path):
     flight(tmp_path / "a.tif", simulated.rgb)
     shapes, species = [box(0, 0, 904, 700), box(0, 0, 453, 700)][::order], ["Adélie", "Gentoo"][::order]
     survey(tmp_path, ["a.tif,Cape,2026-12-01"], "--zones", write_vector(tmp_path / "z.gpkg", shapes, species=species))
-    west = np.sum(simulated.birds[:, 0] < 453)
+    apart = write_vector(tmp_path / "apart.gpkg", [box(453, 0, 904, 700), box(0, 0, 453, 700)])
+    alone = read_table(count(tmp_path / "a.tif", zones=apart).counts_path, "zones")["abundance"]
     totals = [float(row["abundance"]) for row in table(tmp_path, "_totals")]
-    assert totals == approx([len(simulated.birds) - west, west], rel=0.02)
+    assert totals == approx(alone, rel=1e-4) and min(totals) > 500
     assert "different species overlap" in table(tmp_path, "")[0]["warnings"]
 
 

@@ -14,7 +14,7 @@ from qgis.core import (
     QgsSettings,
 )
 from qgis.gui import QgsMessageBar
-from qgis.PyQt.QtCore import QCoreApplication, QEvent, QObject, pyqtSignal
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QObject, QThreadPool, pyqtSignal
 from qgis.PyQt.QtWidgets import QMainWindow
 
 import colonycount
@@ -82,6 +82,9 @@ def plugin(desktop, qtbot, tmp_path, monkeypatch):
     yield plugin
     plugin.unload()
     QgsProject.instance().clear()
+    # A map that is still being drawn may need the event loop, which pytest-qgis does not run while it waits at the end.
+    desktop.canvas.stopRendering()
+    qtbot.waitUntil(lambda: not QThreadPool.globalInstance().activeThreadCount(), timeout=20_000)
     assert not psutil.Process().children()
 
 
