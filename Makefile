@@ -151,7 +151,6 @@ animals-model: environment
 		--out runs/five-species.ccmodel
 	$(PRETRAIN) animals --from runs/five-species.ccmodel --steps 9400 --batch 12 --fresh 4 --rate 5e-3 --seed 3 \
 		--out runs/animals.ccmodel
-	$(RUN) python -m colonycount.tools.first_look runs/animals.ccmodel
 	cp runs/without-five-species.ccmodel benchmarks/left-out/
 	cp runs/animals.ccmodel resources/models/
 

@@ -12,19 +12,12 @@ import torch
 from affine import Affine
 from dla import PointNetwork
 from rasterio.windows import Window
-from species import LENGTHS_M, lay_out
-from timing import DATA, SIDE, bare_tiles, colony, paper_seconds, sea_tiles, seconds_of, timed, write_patches
+from timing import SIDE, bare_tiles, colony, paper_seconds, seconds_of, timed, write_patches
 
-from colonycount.core.counting import Job, write_density
-from colonycount.core.events import ignore
 from colonycount.core.geo.grid import TILE
-from colonycount.core.imagery.reader import Reader
-from colonycount.core.inference.gpu import network_of
 from colonycount.core.models.file import load_model
 from colonycount.core.simulate import TRANSFORM
 from colonycount.core.workers import cores
-from colonycount.tools.pretraining.real_sets import read_set
-from colonycount.training.export import export
 from support.files import resized, write_raster
 
 # A gigapixel is so many patches a side, each so many tiles a side.
@@ -92,33 +85,13 @@ def survey(folder: Path) -> None:
     _show_against_paper("95% bare rock and snow, 1 gigapixel", tiles, *timed("count", giga, "--out", folder), 220)
 
 
-def first_look(folder: Path) -> None:
-    """Say how much time the first look of `animals` saves on bare ground, and what it loses of each species."""
-    if not DATA.exists():
-        print("First look: not measured, for want of the real data")
-        return
-    animals, without = load_model("animals"), folder / "without_a_look.ccmodel"
-    without.write_bytes(export(network_of(animals), animals.card).to_bytes())
-    using = "--animal-length", f"{animals.card.animal_pixels * TRANSFORM.a:.3f}m", "--out", folder
-    for name, tiles in (("sea and ice (trained on)", sea_tiles()), ("rock and snow", bare_tiles())):
-        path = write_patches(folder / "bare.tif", partial(_survey_patch, tiles), 6, 6)
-        looking, thorough = (timed("count", path, "--model", model, *using)[0] for model in ("animals", without))
-        print(f"First look, {name}: {looking / thorough:.2f} of the time without it")
-    for name, length_m in LENGTHS_M.items():
-        sheet = lay_out([one for one in read_set(DATA, name) if one.is_scored], length_m, folder / "species.tif")
-        jobs = [Job(model, animal_length=length_m) for model in (animals, animals.skipping_nothing())]
-        looking, thorough = (
-            write_density(Reader(job.open(sheet.path)), job, folder / "density.tif", ignore)[0].abundance
-            for job in jobs
-        )
-        print(f"First look, {name}: loses {1 - looking / thorough:.2%} of {thorough:,.0f} animals (bar 0.2%)")
-
-
 def points(folder: Path) -> None:
     """Compare `--points` with a plain count, on the crowded colony where it costs most."""
-    path, baseline, _ = plain(folder)
-    seconds, megabytes = timed("count", path, "--points", "--out", folder, repeats=3)
-    print(f"--points: {seconds / baseline:.2f} times a plain count (bar 1.2), {megabytes:.0f} MB")
+    counting = "count", plain(folder)[0], "--out", folder
+    # In pairs, since a shared machine's speed drifts.
+    pairs = [(timed(*counting)[0], *timed(*counting, "--points")) for _ in range(5)]
+    ratio, megabytes = np.median([(seconds / baseline, peak) for baseline, seconds, peak in pairs], axis=0)
+    print(f"--points: {ratio:.2f} times a plain count (bar 1.2), {megabytes:.0f} MB")
 
 
 def fine(folder: Path) -> None:
@@ -148,13 +121,11 @@ def fine(folder: Path) -> None:
 
 
 def any_animal(folder: Path) -> None:
-    """Compare the whole command with a DLA-34 point network's bare forward pass. The first look skips nothing."""
+    """Compare the whole command with a DLA-34 point network's bare forward pass."""
     network, tile = PointNetwork().eval(), torch.rand(1, 3, TILE, TILE)
     with torch.inference_mode():
         bare = seconds_of(lambda: network(tile), 7)
-    model = load_model("animals").skipping_nothing()
-    (folder / "animals.ccmodel").write_bytes(model.to_bytes())
-    using = "--model", folder / "animals.ccmodel", "--animal-length", f"{model.card.animal_pixels * TRANSFORM.a:.3f}m"
+    using = "--animal-length", f"{load_model('animals').card.animal_pixels * TRANSFORM.a:.3f}m"
     seconds, megabytes = timed("count", plain(folder)[0], *using, "--out", folder)
     times = bare * SIDE**2 / seconds
     print(f"animals: {times:.0f} times DLA-34 ({bare * 1000:.0f} ms a tile; bar 15), {megabytes:.0f} MB")
@@ -194,4 +165,4 @@ def forms(folder: Path) -> None:
     show("Striped, at ten times the size and 95% bare", giga)
 
 
-BARS = (full_colony, survey, first_look, points, fine, any_animal, forms)
+BARS = (full_colony, survey, points, fine, any_animal, forms)

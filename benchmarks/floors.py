@@ -13,8 +13,8 @@ from PIL import Image
 
 from colonycount.core.counting import Job
 from colonycount.core.imagery.reader import Reader
-from colonycount.core.inference.blocks import count_blocks
 from colonycount.core.inference.runtimes import choose_runtime
+from colonycount.core.inference.schedule import count_blocks
 from colonycount.core.models.file import model_for
 from colonycount.core.models.networks import DensityNetwork
 from colonycount.training.loop import half_precision

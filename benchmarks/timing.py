@@ -18,7 +18,6 @@ from colonycount.core.geo.grid import TILE
 from colonycount.core.geo.vectors import read_layer
 from colonycount.core.models.networks import DensityNetwork
 from colonycount.core.simulate import CRS, TRANSFORM, simulate
-from colonycount.tools.pretraining.real_sets import read_empty
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from support import DATA
@@ -97,14 +96,6 @@ def bare_tiles() -> list[np.ndarray]:
     tiles = _real_tiles(lambda row: row["split"] == "val" and not row["count"])
     tiles = [tile for tile in tiles if tile.any(axis=0).mean() > 0.99]
     return tiles or [np.tile(simulate(TILE, TILE).rgb[:, :32], (1, TILE // 32, 1))]
-
-
-@cache
-def sea_tiles() -> list[np.ndarray]:
-    """Return the middle of each picture of sea and floating ice, where no black corner reaches it."""
-    pictures = [np.array(one.image).transpose(2, 0, 1) for one in read_empty(DATA, "negatives/sea-ice/*")]
-    tiles = [one[:, (one.shape[1] - TILE) // 2 :, (one.shape[2] - TILE) // 2 :][:, :TILE, :TILE] for one in pictures]
-    return [tile for tile in tiles if tile.any(axis=0).mean() > 0.99]
 
 
 def write_patches(

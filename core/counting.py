@@ -17,8 +17,8 @@ from .geo.vectors import Layer
 from .imagery.identity import Identity, identify
 from .imagery.mosaic import Mosaic, gdal_settings, reading
 from .imagery.reader import Limits, Reader
-from .inference.blocks import count_blocks
 from .inference.runtimes import Device, Runtime, choose_runtime
+from .inference.schedule import count_blocks
 from .io.atomic import now
 from .models.file import Model
 from .results.density import DensityWriter

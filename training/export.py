@@ -4,53 +4,25 @@ import copy
 import io
 import warnings
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ..core.inference.gpu import Network
-from ..core.models.backbones import shared_shape
 from ..core.models.file import Card, Model
-from ..core.models.first_look import FirstLook, take_shared_layers
 from ..core.models.networks import Counter, DensityNetwork
 from .integers import use_integers
 
-_FEATURES = "shared_features"
 
-
-class _ChannelsLast(nn.Module):
-    """A module that gives, or else takes, the shared features with channels last, as ONNX Runtime holds them."""
-
-    def __init__(self, module: nn.Module, gives: bool = False) -> None:
-        super().__init__()
-        self.module, self._gives = module, gives
-
-    def forward(self, values: Tensor) -> Any:
-        return self.module(values).permute(0, 2, 3, 1) if self._gives else self.module(values.permute(0, 3, 1, 2))
-
-
-def export(network: DensityNetwork, card: Card, look: FirstLook | None = None) -> Model:
-    """Return the model that holds this network's weights and graphs, and any first look that was fitted to them."""
-    levels = network.backbone.levels(torch.arange(256.0)).int().tolist()
-    card = replace(card, input_levels=levels, first_look=card.first_look if look else None)
-    twin, graphs = _in_integers(network), {}
-    inputs = {"levels": torch.zeros(1, 4, 32, 32, dtype=torch.uint8)}
-    if look:
-        graphs["shared"] = graph_of(_ChannelsLast(take_shared_layers(twin), gives=True), inputs, [_FEATURES])
-        inputs = {_FEATURES: torch.zeros(1, *shared_shape(32, 32), dtype=torch.uint8)}
-        graphs["look"] = graph_of(_ChannelsLast(_in_integers(look)), inputs, ["chances"])
-    for name, outputs in (("density", ["cells"]), ("points", ["cells", "centres"])):
-        if name in card.graph_names:
-            counter = Counter(twin, name == "points")
-            graphs[name] = graph_of(_ChannelsLast(counter) if look else counter, inputs, outputs)
-    return Model(card, weights_of(network), graphs, look_weights=weights_of(look) if look else {})
-
-
-def _in_integers(network: Network) -> Network:
+def export(network: DensityNetwork, card: Card) -> Model:
+    """Return the model that holds this network's weights and graphs."""
     twin = on_cpu(network)
     use_integers(twin)
-    return twin
+    block = {"levels": torch.zeros(1, 4, 32, 32, dtype=torch.uint8)}
+    outputs = {"density": ["cells"], "points": ["cells", "centres"]}
+    graphs = {name: graph_of(Counter(twin, name == "points"), block, outputs[name]) for name in card.graph_names}
+    levels = network.backbone.levels(torch.arange(256.0)).int().tolist()
+    return Model(replace(card, input_levels=levels), weights_of(network), graphs)
 
 
 def on_cpu(network: Network) -> Network:
@@ -64,12 +36,8 @@ def weights_of(network: nn.Module) -> dict:
 
 
 def graph_of(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
-    """Trace a module whose inputs and outputs are `(1, channels, rows, columns)`, for any rows and columns.
-
-    The shared features alone are `(1, rows, columns, channels)`.
-    """
+    """Trace a module whose inputs and outputs are `(1, channels, rows, columns)`, for any rows and columns."""
     graph = io.BytesIO()
-    rows_axes = {name: 1 if name == _FEATURES else 2 for name in [*inputs, *outputs]}
     with warnings.catch_warnings():
         # The newer exporter takes ten times as long, and writes this computer's paths into the graph.
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -84,8 +52,6 @@ def graph_of(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -
             opset_version=17,
             input_names=list(inputs),
             output_names=outputs,
-            dynamic_axes={
-                name: {axis: f"{name}_rows", axis + 1: f"{name}_columns"} for name, axis in rows_axes.items()
-            },
+            dynamic_axes={name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in [*inputs, *outputs]},
         )
     return graph.getvalue()

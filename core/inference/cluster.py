@@ -18,8 +18,9 @@ from ..imagery.collars import Collar
 from ..imagery.mosaic import Mosaic
 from ..imagery.reader import Limits, Reader
 from ..models.file import Model
-from .blocks import Block, block_shape, count_block
+from .blocks import Block, count_block
 from .runtimes import Device, choose_runtime, require
+from .schedule import block_shape
 
 _CONNECT_SECONDS = 10
 _WAIT_SECONDS = 1

@@ -12,12 +12,10 @@ from torch import Tensor, nn
 from ..errors import DeviceError, ModelError, root_cause
 from ..geo.grid import STRIDE, TILE
 from ..models.file import Model
-from ..models.first_look import Cascade, FirstLook
 from ..models.networks import Counter, DensityNetwork
 from ..workers import cores
 from .cpu import OnnxRuntime
 from .prediction import Prediction
-from .skipping import kept_patches, only_on
 
 Network = TypeVar("Network", bound=nn.Module)
 _MOST_DECODERS = 16
@@ -53,12 +51,11 @@ def prove(device: str) -> str:
     return torch.cuda.get_device_name(target) if device == "cuda" else device
 
 
-def with_weights(build: Callable[[], Network], model: Model, weights: dict[str, NDArray] | None = None) -> Network:
-    """Build a network and give it a model's main weights, or others of that model's."""
-    weights = model.weights if weights is None else weights
+def with_weights(build: Callable[[], Network], model: Model) -> Network:
+    """Build a network and give it a model's weights."""
     try:
         network = build()
-        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        network.load_state_dict({name: torch.tensor(array) for name, array in model.weights.items()})
     except (KeyError, RuntimeError) as error:
         raise ModelError(f"The weights of {model.card.name} do not fit its network. Choose another model.") from error
     return network.eval()
@@ -88,22 +85,17 @@ class TorchRuntime:
         self._target = torch_device(device)
         self._model, self._points = model, points
         self.peak_threshold = model.card.peak_threshold
-        counter, self._least = Counter(network_of(model), points or bool(self.peak_threshold)), model.card.first_look
-        self._levels = counter.network.backbone.levels
-        self._counter = Cascade(counter, with_weights(FirstLook, model, model.look_weights)) if self._least else counter
+        self._counter = Counter(network_of(model), points or bool(self.peak_threshold))
         self._most_pixels = _BATCH_PIXELS
         self._queue: list[_Waiting] = []
         self._queue_lock, self._device_lock = threading.Lock(), threading.Lock()
         self._fallback: OnnxRuntime | None = None
 
-    def predict(self, pixels: NDArray[np.uint8], halo: int = 0) -> Prediction:
+    def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
         """Return the maps of one block."""
         if self._fallback is None:
             try:
-                maps = self._in_turn(pixels)
-                if not self._least:
-                    return Prediction(*maps)
-                return only_on(kept_patches(maps[-1][0], self._least, halo), *maps[:-1])
+                return Prediction(*self._in_turn(pixels))
             except RuntimeError as error:
                 with self._device_lock:
                     if self._fallback is None:
@@ -113,7 +105,7 @@ class TorchRuntime:
                         self._fallback, self.device = OnnxRuntime(self._model, self._points), "cpu"
                         self._cpu_places = threading.Semaphore(self._fallback.workers)
         with self._cpu_places:
-            return self._fallback.predict(pixels, halo)
+            return self._fallback.predict(pixels)
 
     def release(self) -> None:
         """Give back the memory that is kept between blocks."""
@@ -169,6 +161,6 @@ class TorchRuntime:
     def _on_device(self, blocks: list[Tensor]) -> list[NDArray]:
         self._counter.to(self._target)
         pixels = torch.stack([block.to(self._target, non_blocking=True) for block in blocks])
-        levels = self._levels(pixels.contiguous(memory_format=torch.channels_last).float())
+        levels = self._counter.network.backbone.levels(pixels.contiguous(memory_format=torch.channels_last).float())
         with torch.autocast(self._target.type, torch.float16):
             return [output.cpu().numpy() for output in self._counter(levels)]

@@ -12,12 +12,10 @@ class Prediction(NamedTuple):
     Attributes:
         cells: `(channels, rows, columns)`: density, presence and, with several classes, the share of each.
         centres: `(1, rows, columns)` logits at half the block's resolution, if they were asked for.
-        kept: Which cells a first look kept, if it took one. The others are 0, and their centres mean nothing.
     """
 
     cells: NDArray[np.float32]
     centres: NDArray[np.float32] | None = None
-    kept: NDArray[np.bool_] | None = None
 
 
 class Runtime(Protocol):
@@ -35,8 +33,8 @@ class Runtime(Protocol):
     workers: int
     cautions: list[str]
 
-    def predict(self, pixels: NDArray[np.uint8], halo: int = 0) -> Prediction:
-        """Return the maps of `(4, rows, columns)` pixels, of which a `halo` along each side is only context."""
+    def predict(self, pixels: NDArray[np.uint8]) -> Prediction:
+        """Return the maps of `(4, rows, columns)` pixels."""
 
     def release(self) -> None:
         """Give back the memory that is kept between blocks."""

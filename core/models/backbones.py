@@ -2,16 +2,6 @@
 
 from dataclasses import dataclass
 
-# The logit of the centre map on ground that a first look skipped.
-NO_CENTRE = -30.0
-# The features that a network shares with its first look: their channels, and the pixels along each side of one.
-SHARED_FEATURES, FEATURE_PIXELS = 32, 4
-
-
-def shared_shape(rows: int, columns: int) -> tuple[int, int, int]:
-    """Return the shape in which graphs give and take the shared features of so many pixels."""
-    return rows // FEATURE_PIXELS, columns // FEATURE_PIXELS, SHARED_FEATURES
-
 
 @dataclass(frozen=True)
 class Backbone:

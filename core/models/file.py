@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,7 +39,6 @@ class Card:
         known_pixel_m: If it learned from enlarged imagery: the size of that imagery's own pixels.
         peak_threshold: The probability from which a peak of the centre map counts as one animal; 0 if it adds up
             the density instead.
-        first_look: The probability of an animal below which its first look skips ground; None if it has no first look.
         classes: What it counts.
         taxa: The `scientific_name` and `life_stage` of each class that has either, by the class's name.
         input_levels: What its graphs take for each of the 256 levels of red, green and blue.
@@ -60,7 +59,6 @@ class Card:
     animal_pixels: float = 0
     known_pixel_m: float = 0
     peak_threshold: float = 0
-    first_look: float | None = None
     classes: list[str] = field(default_factory=lambda: ["animal"])
     taxa: dict[str, dict[str, str]] = field(default_factory=dict)
     input_levels: list[int] = field(default_factory=list)
@@ -86,14 +84,10 @@ class Card:
 
     @property
     def graph_names(self) -> tuple[str, ...]:
-        """Its ONNX graphs. `points` is `density` with the centre map as well, which counting peaks always needs.
-
-        Where there is a `look`, only `shared` takes the pixels, and the others take its features.
-        """
+        """Its ONNX graphs. `points` is `density` with the centre map as well, which counting peaks always needs."""
         if self.kind == "video":
             return "encoder", "pair"
-        counting = ("points",) if self.peak_threshold else ("density", "points")
-        return counting if self.first_look is None else ("shared", "look", *counting)
+        return ("points",) if self.peak_threshold else ("density", "points")
 
     @property
     def class_fields(self) -> list[str]:
@@ -110,26 +104,16 @@ class Model:
         weights: The torch module's state.
         graphs: ONNX graphs, by the card's `graph_names`.
         sha256: The hash of its file.
-        look_weights: The state of its first look's torch module.
     """
 
     card: Card
     weights: dict[str, NDArray]
     graphs: dict[str, bytes]
     sha256: str = ""
-    look_weights: dict[str, NDArray] = field(default_factory=dict)
-
-    def skipping_nothing(self) -> "Model":
-        """Return the model with its first look, if it has one, keeping all the ground."""
-        return replace(self, card=replace(self.card, first_look=0)) if self.card.first_look else self
 
     def to_bytes(self) -> bytes:
         """Return the content of the model's file."""
-        tensors = {
-            f"{part}/{name}": np.require(array, requirements="C")
-            for part, weights in (("weights", self.weights), ("look", self.look_weights))
-            for name, array in weights.items()
-        }
+        tensors = {f"weights/{name}": np.require(array, requirements="C") for name, array in self.weights.items()}
         tensors |= {f"graphs/{name}": np.frombuffer(graph, np.uint8) for name, graph in self.graphs.items()}
         card = json.dumps(asdict(self.card) | {"format_version": max(self.card.format_version, FORMAT_VERSION)})
         return safetensors.numpy.save(tensors, {"card": card, "checksum": _checksum(card, tensors)})
@@ -161,10 +145,7 @@ def load_model(name: str | Path = defaults.MODEL, kind: Kind = "mosaics") -> Mod
         card = Card(**described)
         if not _is_possible(card):
             raise ValueError("impossible card")
-        weights, look_weights = (
-            {key.removeprefix(part): array for key, array in tensors.items() if key.startswith(part)}
-            for part in ("weights/", "look/")
-        )
+        weights = {key.removeprefix("weights/"): array for key, array in tensors.items() if key.startswith("weights/")}
         graphs = {name: tensors[f"graphs/{name}"].tobytes() for name in card.graph_names}
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ModelError(
@@ -172,7 +153,7 @@ def load_model(name: str | Path = defaults.MODEL, kind: Kind = "mosaics") -> Mod
         ) from error
     if card.kind != kind:
         raise ModelError(f"{name} is a model for {card.kind}, not for {kind}. Choose another.")
-    return Model(card, weights, graphs, hashlib.sha256(path.read_bytes()).hexdigest(), look_weights)
+    return Model(card, weights, graphs, hashlib.sha256(path.read_bytes()).hexdigest())
 
 
 def model_for(name: str | Path | None, animal_length: float | None) -> Model:
@@ -199,7 +180,6 @@ def _is_possible(card: Card) -> bool:
         (4 <= card.animal_pixels <= 100 if card.animal_pixels else 1e-4 < card.pixel_size_m < 100)
         and 0 <= card.known_pixel_m < 100
         and 0 <= card.peak_threshold < 1
-        and (card.first_look is None or (0 <= card.first_look < 1 and card.network != "paper"))
         and (card.shrink is None or 0.2 <= card.shrink <= 200)
         and len(card.input_levels) == 256
         and all(type(level) is int and 0 <= level < 256 for level in card.input_levels)

@@ -262,7 +262,7 @@ def test_a_strangers_model_with_a_valid_checksum_runs_or_is_refused(tmp_path, ch
     card = vars(model.card).copy()
     tensors = {f"graphs/{name}": np.frombuffer(graph, np.uint8).copy() for name, graph in model.graphs.items()}
     if harm_graph:
-        graph = tensors[f"graphs/{choice.draw(st.sampled_from(['shared', 'look', 'points']))}"]
+        graph = tensors["graphs/points"]
         graph[choice.draw(st.integers(0, min(20_000, len(graph) - 1)))] ^= choice.draw(st.integers(1, 255))
     else:
         card[choice.draw(st.sampled_from(list(card)))] = value

@@ -16,8 +16,8 @@ from pytest import approx
 
 from colonycount.core.geo.grid import TILE, Grid, outlines
 from colonycount.core.geo.vectors import polygons_of
-from colonycount.core.inference.blocks import block_shape
 from colonycount.core.inference.cpu import OnnxRuntime
+from colonycount.core.inference.schedule import block_shape
 from colonycount.core.models.backbones import BACKBONES
 from colonycount.core.models.file import load_model
 from colonycount.core.models.networks import DensityNetwork
@@ -53,7 +53,7 @@ def test_any_block_size_equals_one_pass(wide, count, tmp_path_factory, width, he
     path = write_raster(tmp_path_factory.mktemp("blocks") / "m.tif", pixels, colorinterp=RGBA, tiled=tiled)
     cells = read_band(count(path, block_tiles=block_tiles).density_path)
     whole = np.pad(pixels * (pixels[3] > 0), ((0, 0), (256, 256 + -height % 16), (256, 256 + -width % 16)))
-    one_pass = OnnxRuntime(load_model(), False).predict(whole, 256).cells[0, 32:, 32:][: len(cells), : cells.shape[1]]
+    one_pass = OnnxRuntime(load_model(), False).predict(whole).cells[0, 32:, 32:][: len(cells), : cells.shape[1]]
     assert np.nansum(np.abs(cells - one_pass)) <= 1e-5 * np.nansum(cells) + 1e-6
 
 

@@ -48,7 +48,7 @@ def device_with_memory_for(pixels, monkeypatch):
         if len(blocks) * blocks[0][0].numel() > pixels:
             raise torch.OutOfMemoryError("CUDA out of memory")
         batches.append(len(blocks))
-        answers = (cpu.predict(block.contiguous().numpy())[:2] for block in blocks)
+        answers = (cpu.predict(block.contiguous().numpy()) for block in blocks)
         return [np.stack(maps) for maps in zip(*answers, strict=True)]
 
     monkeypatch.setattr(TorchRuntime, "_on_device", on_device)
@@ -58,7 +58,7 @@ def device_with_memory_for(pixels, monkeypatch):
 @pytest.mark.parametrize(("memory", "caution"), [(200_000, "smaller blocks"), (1000, "the CPU is counting")])
 def test_a_full_device_gets_smaller_blocks_and_then_the_cpu(block, monkeypatch, memory, caution):
     runtime, cpu, _ = device_with_memory_for(memory, monkeypatch)
-    for found, expected in zip(runtime.predict(block)[:2], cpu.predict(block)[:2], strict=True):
+    for found, expected in zip(runtime.predict(block), cpu.predict(block), strict=True):
         assert found == approx(expected, abs=1e-5)
     assert caution in runtime.cautions[-1]
 

@@ -98,7 +98,7 @@ def _survey(reader: Reader, job: Job, rng: np.random.Generator, report: Report) 
     """Run the model over the mosaic, or over as much surveyed ground as is allowed, in a random order."""
     card = job.model.card
     model = replace(job.model, card=replace(card, peak_threshold=_FAINTEST)) if card.peak_threshold else job.model
-    runtime = choose_runtime(model.skipping_nothing(), job.device, MOST_TILES, points=True)
+    runtime = choose_runtime(model, job.device, MOST_TILES, points=True)
     windows = list(reader.mosaic.grid.blocks(_BLOCK_TILES, _BLOCK_TILES))
     most = MOST_TILES // _BLOCK_TILES**2
     if len(windows) > most:
