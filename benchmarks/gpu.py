@@ -25,7 +25,7 @@ def counting(folder: Path, gpu: str) -> None:
             seconds, totals = [], []
             for device in ("cpu", gpu):
                 seconds.append(timed("count", mosaic, *options, "--device", device, "--out", folder)[0])
-                totals.append(read_band(folder / "colony_density.tif", 4).clip(0).sum(dtype=float))
+                totals.append(read_band(folder / "colony_density.tif").clip(0).sum())
             print(
                 f"{model}, {copies * SIDE**2:,} tiles: CPU {seconds[0]:.1f} s, GPU {seconds[1]:.1f} s, "
                 f"{seconds[0] / seconds[1]:.2f} times as fast; its total differs by {totals[1] / totals[0] - 1:+.2%}",
