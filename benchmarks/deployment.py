@@ -54,9 +54,9 @@ def one_second(kind: str, folder: Path) -> Path:
     return write_video(folder / "grainy.mp4", grainy, times, encoder={"preset": "veryfast", "crf": "17", "qmax": "51"})
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, *kinds: str) -> None:
     """Time two lengths of each clip. Their difference is the cost of a second, from which an hour's follows."""
-    for kind in sys.argv[1:] or _LENGTHS:
+    for kind in kinds or _LENGTHS:
         second, lengths = one_second(kind, folder), _LENGTHS[kind]
         paths = [repeated(second, seconds) for seconds in lengths]
         counted = [cost(*command("video", "count", path, "--rate", 2, "--out", folder)) for path in paths]
@@ -72,4 +72,4 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), *sys.argv[1:])

@@ -1,7 +1,7 @@
 """Time the product as users call it, beside the paper's networks in the same run: `make bench`.
 
 Name sections to run only those: `make bench BENCH="forms qgis"`. `python benchmarks/speed.py bars` runs just
-the sections of `bars.py`, which are sized for under eight minutes on two quiet cores and 4 GB of temporary files.
+the sections of `bars.py`, which take about ten minutes on two quiet cores, and 4 GB of temporary files.
 """
 
 import os

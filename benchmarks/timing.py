@@ -69,7 +69,7 @@ def paper_seconds() -> float:
     return seconds_of(forward, 7)
 
 
-def _real_tiles(is_wanted: Callable[[dict], bool]) -> list[np.ndarray]:
+def real_tiles(is_wanted: Callable[[dict], bool]) -> list[np.ndarray]:
     """Return the penguins' tiles whose `colony`, `split` and `count` are wanted, if the data is here."""
     labels, tiles = DATA / "penguins" / "labels.gpkg", []
     if labels.exists():
@@ -84,7 +84,7 @@ def _real_tiles(is_wanted: Callable[[dict], bool]) -> list[np.ndarray]:
 @cache
 def colony() -> np.ndarray:
     """Return 106 megapixels in which every tile is crowded: real ones if the data is here."""
-    tiles = _real_tiles(lambda row: row["colony"] == "07e_0014" and row["count"] > 300)
+    tiles = real_tiles(lambda row: row["colony"] == "07e_0014" and row["count"] > 300)
     tiles = tiles or [simulate(TILE, TILE, seed).rgb for seed in range(20)]
     chosen = np.random.default_rng(0).integers(len(tiles), size=(SIDE, SIDE))
     return np.block([[tiles[index] for index in row] for row in chosen])
@@ -93,7 +93,7 @@ def colony() -> np.ndarray:
 @cache
 def bare_tiles() -> list[np.ndarray]:
     """Return the `val` tiles that have no labelled bird and no black wedge, or else simulated ground."""
-    tiles = _real_tiles(lambda row: row["split"] == "val" and not row["count"])
+    tiles = real_tiles(lambda row: row["split"] == "val" and not row["count"])
     tiles = [tile for tile in tiles if tile.any(axis=0).mean() > 0.99]
     return tiles or [np.tile(simulate(TILE, TILE).rgb[:, :32], (1, TILE // 32, 1))]
 
