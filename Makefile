@@ -93,6 +93,7 @@ SPECIES = harbor-seals elephant-seals birds elephants thermal-sheep
 
 accuracy: environment $(SPECIES:%=runs/without-%.ccmodel)
 	$(RUN) python benchmarks/accuracy.py $(ACCURACY)
+	$(RUN) python benchmarks/seals_and_fish.py
 	$(RUN) python benchmarks/tones.py
 	$(RUN) python benchmarks/species.py
 	$(RUN) python benchmarks/check.py

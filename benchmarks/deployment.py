@@ -1,12 +1,12 @@
 """Compare `video count --rate 2` on 1080p with only decoding it, in CPU time: `deployment.py [grainy] [plain]`."""
 
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import av
 import numpy as np
+from usage import usage_of
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from support.clips import swim, write_video
@@ -18,16 +18,6 @@ _DECODE = (
     "import av, sys; video = av.open(sys.argv[1]); video.streams.video[0].thread_type = 'AUTO';"
     "sum(1 for _ in video.decode(video=0))"
 )
-# A child's peak memory starts at its parent's, so a small process stands between.
-_MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3)"
-)
-
-
-def cost(*arguments: object) -> list[float]:
-    """Return the CPU seconds and the megabytes of a command."""
-    return list(map(float, subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, arguments)]).split()))
 
 
 def repeated(second: Path, seconds: int) -> Path:
@@ -59,14 +49,16 @@ def main(folder: Path, *kinds: str) -> None:
     for kind in kinds or _LENGTHS:
         second, lengths = one_second(kind, folder), _LENGTHS[kind]
         paths = [repeated(second, seconds) for seconds in lengths]
-        counted = [cost(*command("video", "count", path, "--rate", 2, "--out", folder)) for path in paths]
-        decoded = [cost(sys.executable, "-c", _DECODE, path) for path in paths]
-        hours = [np.polyval(np.polyfit(lengths, [cpu for cpu, _ in one], 1), _HOUR) for one in (counted, decoded)]
+        counted = [usage_of(*command("video", "count", path, "--rate", 2, "--out", folder)) for path in paths]
+        decoded = [usage_of(sys.executable, "-c", _DECODE, path) for path in paths]
+        hours = [
+            np.polyval(np.polyfit(lengths, [run.cpu_seconds for run in one], 1), _HOUR) for one in (counted, decoded)
+        ]
         megabits = second.stat().st_size * 8e-6
         print(
             f"1080p, {second.stem}, {megabits:.0f} Mbit/s: an hour takes {hours[0] / hours[1]:.2f} times its decoding"
         )
-        for seconds, (cpu, megabytes), (floor, _) in zip(lengths, counted, decoded, strict=True):
+        for seconds, (_, cpu, megabytes), (_, floor, _) in zip(lengths, counted, decoded, strict=True):
             print(f"  {seconds} s: {cpu:.1f} CPU s against {floor:.1f}, in {megabytes:.0f} MB")
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +18,7 @@ import shapely
 from PIL import Image
 from rasterio.windows import Window
 from scipy.optimize import linear_sum_assignment
+from usage import usage_of
 
 import colonycount
 from colonycount.core.events import ignore
@@ -46,12 +46,6 @@ SHEEP_M = 1.2
 RESTING_PX = 2
 # Of the large flights, in the colony's pixels: a frame and the steps between frames; and the steps until it repeats.
 _FRAME, _STEPS, _PERIOD = (912, 608), (319, 152), (4, 10)
-_MEASURE = (
-    "import resource, subprocess, sys, time; start = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
-    "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)"
-)
 
 
 def colony(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -245,15 +239,12 @@ def _timed(lines: int, length: int, grain_levels: int) -> float:
                 image.load()
         decoding = (time.process_time() - start) * len(files) / len(sample)
         arguments = command("count", files[0].parent, "--out", Path(name, "out"))
-        wall, processor, peak = map(
-            float, subprocess.check_output([sys.executable, "-c", _MEASURE, *arguments]).split()
-        )
+        wall, processor, peak = usage_of(*arguments)
         megabytes = np.mean([file.stat().st_size for file in files]) / 1e6
-        gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
         print(
             f"{len(files)} photographs of {megabytes:.1f} MB: decoding {decoding:.0f} s;",
             f"counting {wall:.0f} s by the clock and {processor:.0f} s of processor,",
-            f"{processor / decoding:.2f} times the decoding; {gigabytes:.2f} GB",
+            f"{processor / decoding:.2f} times the decoding; {peak / 1000:.2f} GB",
             flush=True,
         )
     return processor

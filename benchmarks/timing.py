@@ -13,6 +13,7 @@ import numpy as np
 import rasterio
 import torch
 from rasterio.windows import Window
+from usage import usage_of
 
 from colonycount.core.geo.grid import TILE
 from colonycount.core.geo.vectors import read_layer
@@ -26,19 +27,12 @@ from support.files import command
 SIDE = 23
 _PROFILE = {"count": 3, "dtype": "uint8", "crs": CRS, "transform": TRANSFORM, "tiled": True, "bigtiff": "yes"}
 _PROFILE |= {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
-# A child's peak memory starts at its parent's, so a small process stands between.
-_MEASURE = (
-    "import resource, subprocess, sys, time; start = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def timed(*arguments: object, repeats: int = 1) -> tuple[float, float]:
     """Return the median seconds and megabytes of a whole command."""
-    lines = [subprocess.check_output([sys.executable, "-c", _MEASURE, *command(*arguments)]) for _ in range(repeats)]
-    seconds, peak = np.median([[float(word) for word in line.split()] for line in lines], axis=0)
-    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    seconds, _, megabytes = np.median([usage_of(*command(*arguments)) for _ in range(repeats)], axis=0)
+    return seconds, megabytes
 
 
 def in_toolbox(algorithm: str, **parameters: object) -> float:
