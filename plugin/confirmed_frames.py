@@ -40,27 +40,19 @@ class Peak:
 class Confirmation:
     """What people have found at one station.
 
+    Each peak is a minimum. The model chose the frames, and it knows no species and misses some fish.
+
     Attributes:
         status: `unchecked`, or `confirmed` once each of its best frames is, or else `partly confirmed`.
         frames: How many frames are confirmed.
         together: The peak of all species together, if any frame is confirmed.
         species: The peak of each species, the highest first.
-        model_max_n: The most fish that the model saw in a frame, if that is known.
     """
 
     status: str
     frames: int
     together: Peak | None
     species: dict[str, Peak]
-    model_max_n: float | None = None
-
-    def is_minimum(self, peak: Peak) -> bool:
-        """Say whether frames that nobody confirmed may hold more. Only a species that fills the fullest is safe."""
-        if self.status != CONFIRMED or self.together is None:
-            return True
-        # A model that misses most of the fish cannot have known which frames were the fullest.
-        missed_most = self.model_max_n is not None and self.together.count > 2 * self.model_max_n + 1
-        return missed_most or peak.count < self.together.count
 
 
 class ConfirmedFrames(GeoPackage):
@@ -130,7 +122,6 @@ class ConfirmedFrames(GeoPackage):
             len(frames),
             peak([sum(count.values()) for count in counts]),
             dict(sorted(peaks.items(), key=lambda item: -item[1].count)),
-            station.get("model_max_n"),
         )
 
     def _frames_of(self, station: Row) -> list[Row]:

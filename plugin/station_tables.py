@@ -72,7 +72,7 @@ def _figures(station: Row, confirmation: Confirmation) -> Row:
         model = {key: station[f"model_{key}"] for key in _OF_PEAK}
         return model | {"status": confirmation.status, "species": None, "observer": None}
     observers = dict.fromkeys(one.frame["observer"] for one in (peak, *peaks.values()))
-    listed = (f"{name}: {'≥' if confirmation.is_minimum(one) else ''}{one.count}" for name, one in peaks.items())
+    listed = (f"{name}: ≥{one.count}" for name, one in peaks.items())
     return _of_peak(peak) | {
         "status": confirmation.status,
         "species": "; ".join(listed) or None,
@@ -81,7 +81,7 @@ def _figures(station: Row, confirmation: Confirmation) -> Row:
 
 
 def _species_rows(station: Row, confirmation: Confirmation) -> Iterator[Row]:
-    """Yield a row for each species. A station with none keeps a row, which has no figure unless it is a true 0."""
+    """Yield a row for each species. A station with none keeps a row, which has a 0 once a frame is confirmed."""
     status = confirmation.status if station["recording"] else None
     common = station | dict.fromkeys(("species", "is_minimum", "observer", "entered", *_OF_PEAK))
     common |= {"status": status, "confirmed_frames": confirmation.frames}
@@ -90,7 +90,7 @@ def _species_rows(station: Row, confirmation: Confirmation) -> Iterator[Row]:
         return
     for name, peak in (confirmation.species or {"": confirmation.together}).items():
         stamp = {key: peak.frame[key] for key in ("observer", "entered")}
-        yield common | _of_peak(peak) | stamp | {"species": name, "is_minimum": confirmation.is_minimum(peak)}
+        yield common | _of_peak(peak) | stamp | {"species": name, "is_minimum": True}
 
 
 def _of_peak(peak: Peak) -> Row:

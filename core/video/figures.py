@@ -1,7 +1,7 @@
 """What marine ecologists report of a clip: MaxN, MeanCount and the first arrival."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -82,7 +82,8 @@ class Tally:
         """Take one or more unbroken stretches, and the time from which arrivals run."""
         self._stretches, self._start_s = stretches, start_s
         self.samples = [sample for stretch in stretches for sample in stretch]
-        self.smoothed = [statistics.median(one.abundance for one in around) for around in self._surroundings()]
+        self._surroundings = [_around(stretch, index) for stretch in stretches for index in range(len(stretch))]
+        self.smoothed = [statistics.median(one.abundance for one in around) for around in self._surroundings]
 
     def figures(self) -> Figures:
         """Return the figures."""
@@ -122,7 +123,7 @@ class Tally:
         """
         chosen = self.best(most)
         own = np.array([one.by_colour for one in self.samples])
-        around = np.array([np.median([one.by_colour for one in around], axis=0) for around in self._surroundings()])
+        around = np.array([np.median([one.by_colour for one in around], axis=0) for around in self._surroundings])
         # Both the frame and those around it must show them, so a flicker gets no frame.
         counts = np.minimum(own, around)
         numbers = {sample.number for sample, _ in chosen}
@@ -134,9 +135,6 @@ class Tally:
             chosen.append((self.samples[index], self.smoothed[index]))
             shown = np.maximum(shown, own[index])
         return chosen
-
-    def _surroundings(self) -> Iterator[list[Sample]]:
-        return (_around(stretch, index) for stretch in self._stretches for index in range(len(stretch)))
 
     def _since_start(self, sample: Sample) -> float | None:
         return None if sample.time_s is None else max(round(sample.time_s - self._start_s, 6), 0)

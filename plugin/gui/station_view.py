@@ -148,9 +148,7 @@ def _in_words(station: Row) -> tuple[str, str]:
     headlines = {CONFIRMED: tr("MaxN {}, confirmed"), PARTLY_CONFIRMED: tr("MaxN {}, partly confirmed")}
     if headline := headlines.get(station.get("status", "")):
         title = headline.format(number(station["max_n"]))
-        lines = [station["species"] or tr("No fish")]
-        if "≥" in lines[0]:
-            lines.append(tr("≥ Frames that nobody confirmed may hold more of this species."))
+        lines = [station["species"] or tr("No fish"), tr("Frames that nobody confirmed may hold more.")]
         if station["observer"]:
             lines.append(tr("Marked by {}.").format(station["observer"]))
     else:

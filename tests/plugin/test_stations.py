@@ -13,7 +13,6 @@ from qgis.core import QgsProcessingUtils, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QFileDialog
 
 from colonycount.plugin.common import Setting
-from colonycount.plugin.confirmed_frames import CONFIRMED, Confirmation, Peak
 from colonycount.plugin.gui.video_dialog import likely_parameters
 from colonycount.training.video.confirmed import read_confirmed
 from support.clips import deck, swim, write_video
@@ -131,7 +130,7 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
         "Ana",
         str(int(table["max_n_frame"][0])),
     )
-    assert (failed["max_n"], empty["max_n"], empty["status"], empty["is_minimum"]) == ("", "0", "confirmed", "False")
+    assert (failed["max_n"], empty["max_n"], empty["status"], empty["is_minimum"]) == ("", "0", "confirmed", "True")
 
     labels = read_confirmed(out / "confirmed_frames.gpkg")
     first = labels[out / "reef_best" / f"{bream['max_n_frame']}.jpg"][0]
@@ -150,12 +149,6 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
     plugin.panel().page.buttons["stop"].click()
     assert figures()[1:] == figures("stations_2.gpkg", "video_summary_2.csv")[1:] == (2, "'=wrasse: ≥2")
     desktop.canvas.setLayers([])
-
-
-def test_maxn_is_a_minimum_if_the_model_that_chose_the_frames_missed_most_fish():
-    peak = Peak(6, {})
-    found = [Confirmation(CONFIRMED, 5, peak, {}, model).is_minimum(peak) for model in (0, 2, 4, 9, None)]
-    assert found == [True, True, False, False, False]
 
 
 def test_confirmed_frames_teach(tmp_path):
