@@ -18,6 +18,7 @@ from .count import show
 def command(console: Console, mosaic: Path | None, out: Path, pixel_size: float | None) -> None:
     """Count a mosaic, or a simulated colony, and draw a picture of the result."""
     from ..core.counting import Job, count_mosaic, default_paths
+    from ..core.export.backdrop import backdrop_alone
     from ..core.export.maps import count_map
     from ..core.export.summary import write_summary
     from ..core.export.wording import amount
@@ -37,7 +38,7 @@ def command(console: Console, mosaic: Path | None, out: Path, pixel_size: float 
         show(console, count.result)
         best = best_figure(count.rows()[0], model_unit(count.record))
         title = f"{mosaic.name}: {amount(best)} {best.unit}, {best.status}{known}"
-        count_map(count, {}, title).save(hidden / "picture.png")
+        count_map(backdrop_alone(count), {}, title).save(hidden / "picture.png")
         picture = publish([hidden / "picture.png"], [out.absolute() / f"{mosaic.stem}_picture.png"])[0]
     console.note(f"  Table:   {write_summary(out, [count]).absolute()}")
     console.note(f"  Picture: {picture}", picture_path=picture)

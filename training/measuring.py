@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -30,9 +31,13 @@ class Portraits:
     """A sample of the labelled animals, each in the middle of its own picture."""
 
     def __init__(self, labelled: Sequence[Labelled]) -> None:
-        """Read them from labels that lie on the images' own pixels."""
-        self._own_m = own_pixel_m(labelled)
-        self._portraits: list[tuple[Image.Image, np.ndarray, float]] = []
+        """Take labels that lie on the images' own pixels. Nothing is read until it is needed."""
+        self._labelled = labelled
+
+    @cached_property
+    def _portraits(self) -> list[tuple[Image.Image, np.ndarray, float]]:
+        """Each one's picture, its place in that, and the size of a pixel."""
+        labelled, portraits = self._labelled, []
         owners = np.repeat(np.arange(len(labelled)), [len(one.points) for one in labelled])
         points = np.concatenate([one.points for one in labelled])
         chosen = np.random.default_rng(0).permutation(len(points))[:_ANIMALS]
@@ -43,13 +48,15 @@ class Portraits:
                     corner = (point.astype(int) - _READ // 2) // CELL * CELL
                     if (pixels := reader.read(Window(*corner.tolist(), _READ, _READ))) is not None:
                         image = Image.merge("RGBA", [Image.fromarray(band) for band in pixels]).convert("RGBa")
-                        self._portraits.append((image, point - corner, mosaic.working_pixel_m))
+                        portraits.append((image, point - corner, mosaic.working_pixel_m))
+        return portraits
 
     def length_m(self, network: DensityNetwork) -> float | None:
         """Return the length at which a general network is surest of the animals' centres, if it sees them at all."""
         if not self._portraits:
             return None
-        lengths_m, middle = _LENGTHS * self._own_m, slice(_SEEN // STEP // 2 - 2, _SEEN // STEP // 2 + 2)
+        lengths_m = _LENGTHS * own_pixel_m(self._labelled)
+        middle = slice(_SEEN // STEP // 2 - 2, _SEEN // STEP // 2 + 2)
         centres = (self._maps(network, length_m / ANIMAL_PIXELS).centres for length_m in lengths_m)
         scores = np.array([own[..., middle, middle].amax(dim=(2, 3)).sigmoid().mean().item() for own in centres])
         if scores.max() < _BLIND:

@@ -15,8 +15,8 @@ from ..core.check.guides import finished_clicks, guide_path
 from ..core.counting import Job, write_density
 from ..core.errors import MosaicError
 from ..core.events import Caution, Progress, Report, part_of
+from ..core.flights import has_picture, picture_of
 from ..core.geo.grid import CELL, cell_bits
-from ..core.imagery.identity import identify
 from ..core.imagery.reader import Limits, Reader
 from ..core.inference.blocks import Block
 from ..core.io.atomic import publish, staging
@@ -43,12 +43,12 @@ def learn_guide(count: CountFile, report: Report, model: str | None = None) -> P
     Raises:
         ColonyCountError: The mosaic is gone or has changed, or the clicks are too few.
     """
-    record, mosaic = count.record, Path(count.record.input)
-    if not mosaic.exists():
+    record, mosaic = count.record, picture_of(count)
+    if not has_picture(count):
         name = PureWindowsPath(record.input).name
-        raise MosaicError(f"{name} is no longer where it was counted. Count it again into the same folder.")
-    if record.imagery and identify(mosaic).content != record.imagery:
-        raise MosaicError(f"{mosaic} has changed since it was counted.")
+        raise MosaicError(
+            f"{name} is no longer where it was counted, or has changed. Count it again into the same folder."
+        )
     count.edit_hand_work()
     clicks = finished_clicks(count.hand_work())
     lesson = Lesson(

@@ -56,7 +56,12 @@ def named_parent(name: str | None, network: str | None) -> Model | None:
 
 
 def start_from(
-    parent: Model | None, network: str, labelled: Sequence[Labelled], length_m: float | None, stated_m: float | None
+    parent: Model | None,
+    network: str,
+    labelled: Sequence[Labelled],
+    length_m: float | None,
+    stated_m: float | None,
+    portraits: Portraits | None = None,
 ) -> Start:
     """Start from this model, or from none. `stated_m` is a working pixel size that the user insists on."""
     familiar_m = parent.card.pixel_size_m if parent else None
@@ -64,7 +69,8 @@ def start_from(
         return Start(parent, network, choose_scale(labelled, familiar_m, stated_m))
     if length_m:
         check_length(length_m)
-    length_m = length_m or _measure(parent or load_model(defaults.GENERAL_MODEL), labelled)
+    else:
+        length_m = _measure(parent or load_model(defaults.GENERAL_MODEL), labelled, portraits or Portraits(labelled))
     return Start(parent, network, scale_for_length(labelled, length_m, familiar_m, stated_m), length_m)
 
 
@@ -73,8 +79,9 @@ def best_start(
 ) -> Start:
     """Start from the shipped model that suits the labels."""
     if network != "compact":
-        general = start_from(load_model(defaults.GENERAL_MODEL), "general", labelled, length_m, stated_m)
-        if network or unscaled or not _are_penguins(labelled, general.length_m or 0):
+        portraits = Portraits(labelled)
+        general = start_from(load_model(defaults.GENERAL_MODEL), "general", labelled, length_m, stated_m, portraits)
+        if network or unscaled or not _are_penguins(labelled, general.length_m or 0, portraits):
             return general
     return start_from(load_model(defaults.MODEL), "compact", labelled, length_m, stated_m)
 
@@ -95,16 +102,16 @@ def inherit_weights(network: DensityNetwork, parent: Model, classes: list[str]) 
     network.load_state_dict(weights, strict=False)
 
 
-def _measure(model: Model, labelled: Sequence[Labelled]) -> float:
+def _measure(model: Model, labelled: Sequence[Labelled], portraits: Portraits) -> float:
     """Return the animals' length: from their boxes, as the model sees it or, if it sees nothing, by their contrast."""
-    return box_length_m(labelled) or Portraits(labelled).length_m(network_of(model)) or 1.6 * body_width_m(labelled)
+    return box_length_m(labelled) or portraits.length_m(network_of(model)) or 1.6 * body_width_m(labelled)
 
 
-def _are_penguins(labelled: Sequence[Labelled], length_m: float) -> bool:
+def _are_penguins(labelled: Sequence[Labelled], length_m: float, portraits: Portraits) -> bool:
     penguins, own_m = load_model(defaults.MODEL), own_pixel_m(labelled)
     pixel_m = penguins.card.pixel_size_m
     return (
         _PENGUIN_LENGTHS_M[0] <= length_m <= _PENGUIN_LENGTHS_M[1]
         and length_m / _PENGUIN_PIXELS <= own_m < COARSEST / 2 * pixel_m
-        and Portraits(labelled).share_present(network_of(penguins), pixel_m) >= _PENGUINS_FOUND
+        and portraits.share_present(network_of(penguins), pixel_m) >= _PENGUINS_FOUND
     )

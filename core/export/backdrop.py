@@ -29,13 +29,17 @@ class Backdrop:
     """What a map shows of one count.
 
     Attributes:
-        imagery: `(rows, columns, 4)` RGBA over the grid's extent; grey if the mosaic has gone or been replaced.
+        part: The count.
+        has_imagery: False if the mosaic has gone or been replaced.
+        imagery: `(rows, columns, 4)` RGBA over the grid's extent; plain grey if it has none.
         per_m2: `(rows, columns)` density over the cells' extent, NaN where not surveyed.
         size: The grid's width and height.
         cell_size: The same, with the cells that overhang it.
         to_metres: From the grid's pixels to the plane.
     """
 
+    part: PlacedCount
+    has_imagery: bool
     imagery: NDArray[np.uint8]
     per_m2: NDArray
     size: tuple[int, int]
@@ -43,8 +47,13 @@ class Backdrop:
     to_metres: Affine
 
 
+def backdrop_alone(count: CountFile) -> Backdrop:
+    """Read a count for a map of its own. One that is not tied to the Earth is drawn as its picture is stored."""
+    return backdrop_of(PlacedCount.on_earth(count) if count.grid.crs else PlacedCount(count))
+
+
 def backdrop_of(part: PlacedCount) -> Backdrop:
-    """Read a count for a map. One that is not tied to the Earth is drawn as its picture is stored."""
+    """Read a count for a map on its plane."""
     count, grid = part.count, part.count.grid
     rows, columns = grid.cell_shape
     shrink = max(2 * max(rows, columns) / _SIDE, 1)
@@ -52,9 +61,10 @@ def backdrop_of(part: PlacedCount) -> Backdrop:
         shape = math.ceil(rows / shrink), math.ceil(columns / shrink)
         per_m2 = dataset.read([BANDS.index("per_m2") + 1], out_shape=shape, resampling=Resampling.average)[0]
     imagery = np.full((*shape, 4), _NO_IMAGERY, np.uint8)
+    has_imagery = False
     if has_picture(count):
         with suppress(MosaicError):
-            imagery = _imagery(count)
+            imagery, has_imagery = _imagery(count), True
     # Ground that was excluded, or is another flight's, is not shown.
     down, across = (
         ((np.arange(pixels) + 0.5) / pixels * side / (CELL * cells) * values).astype(int)
@@ -63,7 +73,8 @@ def backdrop_of(part: PlacedCount) -> Backdrop:
         )
     )
     imagery[np.isnan(per_m2[np.ix_(down, across)]), 3] = 0
-    return Backdrop(imagery, per_m2, (grid.width, grid.height), (CELL * columns, CELL * rows), _to_metres(part))
+    size, cell_size = (grid.width, grid.height), (CELL * columns, CELL * rows)
+    return Backdrop(part, has_imagery, imagery, per_m2, size, cell_size, _to_metres(part))
 
 
 def _imagery(count: CountFile) -> NDArray[np.uint8]:

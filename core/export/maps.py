@@ -18,10 +18,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..geo import geodesy
-from ..results.placed import PlacedCount
 from ..results.schema import model_unit
-from ..results.store import CountFile
-from .backdrop import Backdrop, backdrop_of
+from .backdrop import Backdrop
 from .cells import wrapped
 from .charts import drawing, picture_of
 from .styles import CHANGE_RAMP, change_breaks, change_labels, density_stops, round_step
@@ -34,23 +32,20 @@ _WIDTH, _TALLEST, _LOWEST, _ROW = 7.0, 4.4, 2.0, 0.22
 _ROOM_FOR_ROWS = 5
 
 
-def count_map(count: CountFile, outlines: Mapping[int, shapely.Geometry], title: str = "") -> Image.Image:
+def count_map(backdrop: Backdrop, outlines: Mapping[int, shapely.Geometry], title: str = "") -> Image.Image:
     """Draw one count, with some numbered outlines that are given in its grid's pixels."""
-    part = PlacedCount.on_earth(count) if count.grid.crs else PlacedCount(count)
-    backdrop = backdrop_of(part)
     matrix = backdrop.to_metres.to_shapely()
     placed = {number: shapely.affinity.affine_transform(shape, matrix) for number, shape in outlines.items()}
-    return _density_map([backdrop], part.plane, placed, model_unit(count.record), title)
+    return _density_map([backdrop], placed, title)
 
 
-def site_map(parts: Sequence[PlacedCount], outlines: Mapping[int, shapely.Geometry], table_rows: int) -> Image.Image:
+def site_map(backdrops: Sequence[Backdrop], outlines: Mapping[int, shapely.Geometry], table_rows: int) -> Image.Image:
     """Draw some counts, the later over the earlier, with numbered outlines that are given on their plane.
 
     The map leaves room on its page for so many rows of tables.
     """
     tallest = float(np.clip(_TALLEST - _ROW * (table_rows - _ROOM_FOR_ROWS), _LOWEST, _TALLEST))
-    unit = model_unit(parts[0].count.record)
-    return _density_map(list(map(backdrop_of, parts)), parts[0].plane, outlines, unit, tallest=tallest)
+    return _density_map(backdrops, outlines, tallest=tallest)
 
 
 def change_map(squares: NDArray, transform: Affine) -> Image.Image:
@@ -78,12 +73,11 @@ def change_map(squares: NDArray, transform: Affine) -> Image.Image:
 
 def _density_map(
     backdrops: Sequence[Backdrop],
-    plane: str | None,
     outlines: Mapping[int, shapely.Geometry],
-    unit: str,
     title: str = "",
     tallest: float = _TALLEST,
 ) -> Image.Image:
+    plane, unit = backdrops[0].part.plane, model_unit(backdrops[0].part.count.record)
     values = np.concatenate([one.per_m2[one.per_m2 > 0] for one in backdrops])
     # Weighted by the animals, so that the top suits a colony however much bare ground is around it.
     stops = density_stops(float(np.quantile(values, 0.97, weights=values, method="inverted_cdf")) if len(values) else 0)

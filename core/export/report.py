@@ -11,7 +11,6 @@ from PIL import Image
 
 from ... import __version__
 from ..events import Caution, Progress, Report
-from ..flights import has_picture, picture_of
 from ..io.atomic import now, publish, staging
 from ..io.history import publish_current
 from ..results.schema import IS_A_MINIMUM, PARTLY_REVIEWED, UNCHECKED, Row, TotalRow, without_folders
@@ -19,6 +18,7 @@ from ..results.store import CountFile
 from ..season.compare import Comparison, compare
 from ..season.season import Season
 from . import report_tables as tables
+from .backdrop import Backdrop, backdrop_alone, backdrop_of
 from .census import Census, Visit, census_of
 from .changes import trend_chart
 from .check_chart import check_chart
@@ -57,6 +57,7 @@ class _SitePage:
     map: _Picture
     surveys: tables.Table
     zones: tables.Table
+    lost_mosaics: list[str]
     charts: list[_Picture] = field(default_factory=list)
 
 
@@ -67,10 +68,6 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
     by_site = defaultdict(list)
     for visit in census.visits:
         by_site[visit.site].append(visit)
-    if lost := [picture_of(count).name for count in census.counts if not has_picture(count)]:
-        names = ", ".join(dict.fromkeys(PureWindowsPath(name).name for name in lost))
-        remedy = "Count it again into the same folder."
-        report(Caution(f"The maps lack the imagery of {names}, which has moved or changed. {remedy}"))
     sites = []
     for index, (site, visits) in enumerate(by_site.items()):
         report(Progress(f"Drawing {site}", index / len(by_site)))
@@ -78,6 +75,9 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
             sites.append(_site_page(visits, census, results, comparison))
         else:
             sites.append(_count_page(census))
+    if lost := dict.fromkeys(name for page in sites for name in page.lost_mosaics):
+        remedy = "Count it again into the same folder."
+        report(Caution(f"The maps lack the imagery of {', '.join(lost)}, which has moved or changed. {remedy}"))
     chart, warnings = check_chart(census.evidence), _warnings(census, comparison)
     changes = [row for change in comparison.changes for row in change.totals]
     page = fill(
@@ -159,10 +159,12 @@ def _warnings(census: Census, comparison: Comparison) -> list[str]:
 
 def _count_page(census: Census) -> _SitePage:
     (visit,), (count,) = census.visits, census.counts
-    picture = count_map(count, {zone.zone or 0: zone.geom for zone in count.zones() if zone.geom})
+    backdrop = backdrop_alone(count)
+    picture = count_map(backdrop, {zone.zone or 0: zone.geom for zone in count.zones() if zone.geom})
     caption = "The model's density." + (" Numbers are those of the zones." if visit.zones else "")
     zones = tables.zones_table([visit], [], census)
-    return _SitePage(visit.site, _Picture.of(picture, caption, "JPEG"), tables.surveys_table([visit], census), zones)
+    surveys = tables.surveys_table([visit], census)
+    return _SitePage(visit.site, _Picture.of(picture, caption, "JPEG"), surveys, zones, _lost([backdrop]))
 
 
 def _site_page(visits: list[Visit], census: Census, season: Season, comparison: Comparison) -> _SitePage:
@@ -175,8 +177,8 @@ def _site_page(visits: list[Visit], census: Census, season: Season, comparison: 
     changes = [change for change in comparison.changes if change.totals[0].site == site]
     by_date = tables.surveys_table(visits, census)
     by_zone = tables.zones_table(visits, [row for change in changes for row in change.zones], census)
-    parts = [part for survey in latest for part in survey.parts]
-    picture = site_map(parts, outlines, len(by_date.rows) + len(by_zone.rows))
+    backdrops = [backdrop_of(part) for survey in latest for part in survey.parts]
+    picture = site_map(backdrops, outlines, len(by_date.rows) + len(by_zone.rows))
     caption = f"The model's density on {' and '.join(dates)}." + (" Numbers are those of the zones." if zones else "")
     charts = [
         _Picture.of(trend_chart(trend, census.by_model), "The best figures on the ground that every survey covers.")
@@ -190,7 +192,12 @@ def _site_page(visits: list[Visit], census: Census, season: Season, comparison: 
         for species, squares in change.squares.items():
             subject = f"The model's change in {species}" if species else "The model's change"
             charts.append(_Picture.of(change_map(squares, change.transform), f"{subject} {when}{shift}"))
-    return _SitePage(site, _Picture.of(picture, caption, "JPEG"), by_date, by_zone, charts)
+    return _SitePage(site, _Picture.of(picture, caption, "JPEG"), by_date, by_zone, _lost(backdrops), charts)
+
+
+def _lost(backdrops: list[Backdrop]) -> list[str]:
+    """Return the names of the mosaics that a map could not show."""
+    return [PureWindowsPath(one.part.count.record.input).name for one in backdrops if not one.has_imagery]
 
 
 def _factors(census: Census) -> list[str]:

@@ -5,10 +5,12 @@ import pytest
 import rasterio
 import rasterio.shutil
 
+from colonycount.core.errors import ColonyCountError, MosaicError
 from colonycount.core.export.backdrop import backdrop_of
 from colonycount.core.results.placed import PlacedCount
 from colonycount.core.results.schema import sample_of
 from colonycount.core.results.store import CountFile
+from colonycount.training.rounds import learn_guide
 from support.fieldwork import call, flight
 
 
@@ -40,7 +42,7 @@ def test_only_other_pixels_or_another_place_change_a_sample(simulated, layout, t
         assert all(sample_of(file) not in (first[file], "") for file in first)
 
 
-def test_a_report_does_not_show_a_mosaic_that_replaced_the_counted_one(simulated, tmp_path):
+def test_neither_a_report_nor_a_lesson_takes_a_mosaic_that_replaced_the_counted_one(simulated, tmp_path):
     def is_shown():
         return np.ptp(backdrop_of(PlacedCount.on_earth(CountFile(path), None)).imagery[..., :3]) > 0
 
@@ -48,7 +50,12 @@ def test_a_report_does_not_show_a_mosaic_that_replaced_the_counted_one(simulated
     call("count", mosaic, "--out", tmp_path)
     give_overviews_and_statistics(mosaic)
     assert is_shown()
+    with pytest.raises(ColonyCountError) as no_clicks:
+        learn_guide(CountFile(path), print)
+    assert not isinstance(no_clicks.value, MosaicError)
     flight(mosaic, simulated.rgb[:, 364:428, 400:464])
     # Saving the record must not take the new file for the counted one.
     CountFile(path).update(unit="nests")
     assert not is_shown() and "a.tif, which has moved or changed" in call("report", path).warnings
+    with pytest.raises(MosaicError, match="has changed"):
+        learn_guide(CountFile(path), print)
