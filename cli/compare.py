@@ -35,7 +35,7 @@ def command(console: Console, season: Path, out: Path | None) -> int:
     if not comparison.changes and not comparison.refusals:
         raise TableError(f"No site in {season} has two dates. Put every year's flights in one survey table.")
     if comparison.changes:
-        table, maps = write_comparison(comparison, out or season.parent, console)
+        table, maps = write_comparison(comparison, season, out or season.parent, console)
         for change, map_paths in zip(comparison.changes, maps, strict=True):
             _show(console, change, map_paths)
         for row in comparison.region:

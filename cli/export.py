@@ -16,7 +16,12 @@ _FOR_EACH = "With several species or classes, say which, and repeat it."
 @click.command("export")
 @click.argument("results", type=options.FILE, metavar="SEASON.gpkg|COUNTS.gpkg")
 @click.option("--format", type=click.Choice(["darwin-core"]), default="darwin-core", expose_value=False)
-@click.option("--out", type=options.FILE, metavar="FILE.zip", help="[default: darwin_core.zip beside the GeoPackage]")
+@click.option(
+    "--out",
+    type=options.FILE,
+    metavar="FILE.zip",
+    help="[default: darwin_core.zip beside a season, or NAME_darwin_core.zip]",
+)
 @click.option("--licence", "--license", type=_LICENCES, help="Under which others may use the data.")
 @click.option("--creator", metavar="NAME", help="Who answers for the data.  [default: the observers]")
 @click.option("--email", metavar="ADDRESS", help="Where the creator can be reached.")
@@ -43,11 +48,12 @@ def command(
     from ..core.export.census import census_of
     from ..core.export.darwin_core.archive import write_archive
     from ..core.export.darwin_core.dataset import Dataset
+    from ..core.results.schema import archive_path
     from ..core.results.store import SeasonFile, open_results
     from ..core.updating import open_season
 
     file = open_results(results)
-    out = out or file.path.with_name("darwin_core.zip")
+    out = out or archive_path(file.path)
     census = census_of(open_season(file, out.parent, console) if isinstance(file, SeasonFile) else file)
     dataset = Dataset(date=date.date().isoformat() if date else None, coarsen=float(coarsen or 0), **settings)
     path = write_archive(census, dataset, out, console)

@@ -10,7 +10,9 @@ from .console import Console
 
 @click.command("report")
 @click.argument("counts", type=options.FILE, metavar="SEASON.gpkg|COUNTS.gpkg")
-@click.option("--out", type=options.FILE, metavar="FILE.html", help="[default: report.html beside the GeoPackage]")
+@click.option(
+    "--out", type=options.FILE, metavar="FILE.html", help="[default: report.html beside a season, or NAME_report.html]"
+)
 @options.as_json
 @click.pass_obj
 def command(console: Console, counts: Path, out: Path | None) -> None:

@@ -12,28 +12,31 @@ from ..events import Report
 from ..io.atomic import numbered, staging
 from ..io.csv_writer import write_csv
 from ..io.history import publish_current
-from ..results.schema import UNSTATED_UNIT, best_figure
+from ..results.schema import UNSTATED_UNIT, best_figure, prefix_of
 from ..season.compare import Change, Comparison, Trend
 from ..season.surveys import file_label
 from .charts import trend
 from .styles import change_style
 
 
-def write_comparison(comparison: Comparison, folder: Path, report: Report) -> tuple[Path, list[list[Path]]]:
-    """Write the files under their plain names, and return `change.csv` and each change's rasters."""
+def write_comparison(
+    comparison: Comparison, season: Path, folder: Path, report: Report
+) -> tuple[Path, list[list[Path]]]:
+    """Write a season's comparison under its plain names, and return `change.csv` and each change's rasters."""
+    prefix = prefix_of(season)
     rows = [row.cells() for change in comparison.changes for row in (*change.totals, *change.zones)]
     rows += [row.cells() for row in comparison.region]
     with staging(folder) as hidden:
-        made = [hidden / "change.csv"]
+        made = [hidden / f"{prefix}change.csv"]
         write_csv(made[0], list(rows[0]), rows)
         for change in comparison.changes:
             whole = change.totals[0]
             for species, squares in change.squares.items():
                 subject = "_".join(map(file_label, filter(None, (whole.site, species))))
-                path = _free(hidden / f"change_{subject}_{whole.date_before}_{whole.date_after}.tif")
+                path = _free(hidden / f"{prefix}change_{subject}_{whole.date_before}_{whole.date_after}.tif")
                 made += _write_map(change, squares, path)
         for site in comparison.trends:
-            made.append(_free(hidden / f"trend_{file_label(site.site)}.png"))
+            made.append(_free(hidden / f"{prefix}trend_{file_label(site.site)}.png"))
             trend_chart(site).save(made[-1])
         table, *pictures = publish_current(made, folder, [], report)
     rasters = (path for path in pictures if path.suffix == ".tif")

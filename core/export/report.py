@@ -13,7 +13,7 @@ from ... import __version__
 from ..events import Caution, Progress, Report
 from ..io.atomic import now, publish, staging
 from ..io.history import publish_current
-from ..results.schema import IS_A_MINIMUM, PARTLY_REVIEWED, UNCHECKED, Row, TotalRow, without_folders
+from ..results.schema import IS_A_MINIMUM, PARTLY_REVIEWED, UNCHECKED, Row, TotalRow, report_path, without_folders
 from ..results.store import CountFile
 from ..season.compare import Comparison, compare
 from ..season.season import Season
@@ -101,7 +101,7 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
         left_out=tables.left_out_table(census),
         provenance=tables.provenance_table(census),
     )
-    usual = results.path.with_name("report.html")
+    usual = report_path(results.path)
     out = out.absolute() if out else usual
     with staging(out.parent) as hidden:
         (made := hidden / usual.name).write_text(page, encoding="utf-8")

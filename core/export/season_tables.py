@@ -25,6 +25,7 @@ from ..results.schema import (
     TotalRow,
     ZoneRow,
     model_unit,
+    prefix_of,
     without_folders,
 )
 from ..results.store import SeasonFile
@@ -49,7 +50,7 @@ _CSV_ENDINGS = {
     "mapppd": "_mapppd",
 }
 # What `compare` and `report` make from the tables, as they and 0.1.0 name it.
-_DERIVED = re.compile(r"(change|report)(_\d+)?\.(csv|html)|change_.+_\d{4}-\d\d-\d\d(_\d+)?\.(tif|qml)|trend_.+\.png")
+_DERIVED = r"(change|report)(_\d+)?\.(csv|html)|change_.+_\d{4}-\d\d-\d\d(_\d+)?\.(tif|qml)|trend_.+\.png"
 
 
 def tables_of(season: Season) -> dict[str, OutputTable]:
@@ -122,11 +123,12 @@ def _outdated(season: Season, has_changed: bool) -> list[Path]:
     """Return the season's tables under any name, and if its figures have changed, all that was made from them."""
     endings = "|".join(_CSV_ENDINGS.values())
     own = re.compile(rf"{re.escape(season.path.stem)}(({endings})(_\d+)?\.csv|_check(_\d+)?\.png)")
+    derived = re.compile(f"{re.escape(prefix_of(season.path))}({_DERIVED})")
     table_name = PureWindowsPath(season.record.table).name
     return [
         path
         for path in season.path.parent.iterdir()
-        if path.name != table_name and (own.fullmatch(path.name) or (has_changed and _DERIVED.fullmatch(path.name)))
+        if path.name != table_name and (own.fullmatch(path.name) or (has_changed and derived.fullmatch(path.name)))
     ]
 
 

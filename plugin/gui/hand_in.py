@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu, QPushButton, QWidget
 
-from ...core.results.schema import not_a_formula, short_names, without_folders
+from ...core.results.schema import archive_path, report_path, not_a_formula, short_names, without_folders
 from ..common import NAME, free_name, tr
 from ..counts import Counts, SeasonCounts, open_results
 from .job import JobBar
@@ -54,7 +54,7 @@ class HandIn(QWidget):
         self._counts = counts
 
     def _report(self) -> None:
-        parameters = {"COUNTS": str(self._counts.path), "OUTPUT": str(self._counts.path.with_name("report.html"))}
+        parameters = {"COUNTS": str(self._counts.path), "OUTPUT": str(report_path(self._counts.path))}
 
         def show(outputs: dict[str, Any], warnings: list[str]) -> None:
             for warning in warnings:
@@ -80,7 +80,7 @@ class HandIn(QWidget):
                 self.failed.emit(tr("The table was not exported: {}").format(error))
 
     def _archive(self) -> None:
-        out = free_name(self._counts.path.with_name("darwin_core.zip"))
+        out = free_name(archive_path(self._counts.path))
         processing.execAlgorithmDialog("colonycount:export", {"COUNTS": str(self._counts.path), "OUTPUT": str(out)})
 
 

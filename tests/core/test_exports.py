@@ -216,6 +216,7 @@ def test_peaks_are_smoothed_and_an_image_with_no_place_has_a_report_but_no_archi
     )
     assert "not georeferenced" in call("export", result["counts_path"], *TOLD, *SINGLE).errors
     with_imagery = Path(call("report", result["counts_path"]).result["report_path"])
+    assert with_imagery.name == f"{path.stem}_report.html"
     path.unlink()
     without = Path(call("report", result["counts_path"]).result["report_path"])
     assert Report(without).tags.count("img") == 1 and without.read_bytes() != with_imagery.read_bytes()

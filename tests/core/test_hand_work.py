@@ -18,6 +18,7 @@ from rasterio.enums import Resampling
 from colonycount.core import counting
 from colonycount.core.imagery import identity
 from colonycount.core.io import transaction
+from colonycount.core.results.schema import report_path
 from colonycount.core.results.store import CountFile
 from colonycount.core.simulate import simulate
 from support.fieldwork import (
@@ -169,6 +170,10 @@ def test_the_plain_names_are_current_and_earlier_tables_are_in_the_history(work,
     out = work / "out"
     shutil.rmtree(out / "history")
     call("report", out / "season.gpkg")
+    # The exports of other results in the folder are not the season's to put away.
+    others = [report_path(out / name) for name in ("a_counts.gpkg", "season_counts.gpkg", "last year.gpkg")]
+    for path in others:
+        path.write_text("another's")
     flight(work / "c.tif", simulated.rgb, east=1200)
     sql(out / "season.gpkg", "CREATE TABLE my_notes (note TEXT)")
     with closing(sqlite3.connect(out / "season.gpkg")) as open_in_qgis:
@@ -180,7 +185,7 @@ def test_the_plain_names_are_current_and_earlier_tables_are_in_the_history(work,
     assert [row["site_id"] for row in rows(out / "season_mapppd.csv")] == ["Cape", "Far"]
     (earlier,) = (out / "history").iterdir()
     assert len(rows(earlier / "season.csv")) == 1 and (earlier / "report.html").exists()
-    assert not [*out.glob("*_2.*"), *out.glob("report.html")]
+    assert not [*out.glob("*_2.*"), *out.glob("report.html")] and all(path.exists() for path in others)
 
 
 def test_zones_that_are_replaced_go_to_the_history(work):

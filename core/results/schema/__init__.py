@@ -6,6 +6,7 @@ The plugin imports this package too, so it needs only the standard library and r
 
 from .best import BEST_FIELDS, BestFigure, best_cells, best_figure, model_unit, roughly
 from .formats import FORMAT_VERSION, RECORD_TABLE, read_record
+from .names import archive_path, prefix_of, report_path
 from .places import follow, hide, link_to, reveal
 from .records import (
     Advice,
