@@ -172,7 +172,8 @@ def _provenance(mosaic: Mosaic, job: Job, device: str, warnings: list[str]) -> P
     options |= {"animal_length": job.animal_length} if job.animal_length else {}
     options |= {name: layer.source for name in ("zones", "exclude", "within") if (layer := getattr(job, name))}
     # Cards of 0.1.0 name the images that they learned from, but not the checks.
-    has_seen_it = mosaic.path.name in card.training.get("images", [])
+    images = card.training.get("images")
+    has_seen_it = isinstance(images, list) and mosaic.path.name in images
     return Provenance(
         version=__version__,
         date=now(),

@@ -15,7 +15,7 @@ from ..core.events import Caution, Progress, Report
 from ..core.geo.grid import TILE
 from ..core.imagery.mosaic import SAME_SIZE, pictures_in
 from ..core.inference.gpu import network_of
-from ..core.models.file import Card, Model, hidden_names
+from ..core.models.file import Card, Model
 from ..core.models.networks import DensityNetwork, Paper
 from ..core.models.taxa import TERMS, Taxa, parse_taxa
 from .calibration import calibrate
@@ -108,9 +108,9 @@ def _card(lesson: Lesson, start: Start, labelled: list[Labelled], classes: list[
     names = classes if len(classes) > 1 else [lesson.animal or next(iter(classes), defaults.CLASS_NAME)]
     pixel_m, own_m = start.scale.pixel_m, own_pixel_m(labelled)
     training: dict[str, Any] = {
-        "images": hidden_names(one.mosaic.path.name for one in labelled),
+        "images": len(labelled),
         "checks": _checks_learned(lesson, start.parent),
-        "empty_pictures": hidden_names(path.name for path in lesson.empty),
+        "empty_pictures": len(lesson.empty),
         "animal_length_m": None if unscaled else start.length_m,
         "trained_on_val": lesson.train_on_val,
     }

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -24,7 +23,6 @@ MAX_CLASSES = 20
 SHIPPED = Path(__file__).resolve().parents[2] / "resources" / "models"
 SUFFIX = ".ccmodel"
 _MAX_CARD_BYTES = 2**21
-_MOST_NAMES = 1000
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,8 @@ class Card:
         kind: What it counts in.
         frame_pixels: The area to which a video model scales each frame.
         flow: The optical flow that a video model reads: `dis`, `raft`, `none`, or `still` for single frames.
-        training: The data, recipe and length of its training.
+        training: The data, recipe and length of its training. Files are counted and not named, because a name may
+            give away a colony's place. The shipped models and those of 0.1.0 list theirs.
         credit: Whose data it learned from.
         limits: Where it should not be trusted.
         errors: Measured errors, by the ground on which they were measured.
@@ -117,11 +116,6 @@ class Model:
         tensors |= {f"graphs/{name}": np.frombuffer(graph, np.uint8) for name, graph in self.graphs.items()}
         card = json.dumps(asdict(self.card) | {"format_version": max(self.card.format_version, FORMAT_VERSION)})
         return safetensors.numpy.save(tensors, {"card": card, "checksum": _checksum(card, tensors)})
-
-
-def hidden_names(names: Iterable[str]) -> list[str]:
-    """Return what a card keeps of the files that its model learned from. Their names may give away a colony's place."""
-    return [hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8] for name in names][:_MOST_NAMES]
 
 
 def load_model(name: str | Path = defaults.MODEL, kind: Kind = "mosaics") -> Model:

@@ -85,10 +85,12 @@ def describe(card: dict[str, Any]) -> str:
     scale = tr("at {} cm a pixel").format(number(card["pixel_size_m"] * 100, 1))
     scale = scale if card["pixel_size_m"] else tr("of the length that you give")
     scale = tr("in photographs of the scale that it learned from") if card["shrink"] else scale
+    # The shipped models and those of 0.1.0 list their images, where others only count them.
+    images = card["training"].get("images", 0)
     lines = [
         tr("{}: counts {} {}.").format(card["name"], ", ".join(card["classes"]), scale),
         tr("Trained on {} labelled animals in {} images.").format(
-            number(card["training"].get("animals", 0)), len(card["training"].get("images", []))
+            number(card["training"].get("animals", 0)), len(images) if isinstance(images, list) else images
         ),
     ]
     for ground, errors in card["errors"].items():

@@ -154,6 +154,7 @@ def test_a_confirmed_maxn_is_in_every_table_and_outlives_a_recount(desktop, plug
 def test_confirmed_frames_teach(tmp_path):
     result = call("video", "train", "--labels", confirmed(tmp_path), "--steps", 1, "--out", tmp_path / "m").result
     assert (result["card"]["training"]["animals"], result["after"]["true"]) == (12, 4)
+    assert all(type(result["card"]["training"][files]) is int for files in ("clips", "held_out_clips"))
     assert not any(name.encode() in (tmp_path / "m").read_bytes() for name in ("reef_best", tmp_path.name))
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 from pytest import approx
 
 from colonycount import ColonyCountError
-from colonycount.core.models.file import hidden_names, load_model
+from colonycount.core.models.file import load_model
 from colonycount.core.video.clips import read_frames
 from colonycount.core.video.stream import VideoCounter
 from colonycount.training.video.depth import depth_teacher
@@ -162,5 +162,4 @@ def test_the_shipped_model_meets_its_card_on_the_test_clips(data, tmp_path):
     ]
     card = load_model("fish", "video").card
     assert result["areas"] == 183 and result["mae"] == approx(card.errors["test clips"]["mae"], abs=0.05)
-    names = [clip.name for clip in clips]
-    assert {*names, *hidden_names(names)}.isdisjoint(card.training["clips"] + card.training["held_out_clips"])
+    assert {clip.name for clip in clips}.isdisjoint(card.training["clips"] + card.training["held_out_clips"])

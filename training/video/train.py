@@ -14,7 +14,7 @@ from ...core import defaults
 from ...core.errors import ModelError, TableError
 from ...core.events import Caution, Progress, Report
 from ...core.inference.gpu import with_weights
-from ...core.models.file import Card, Model, hidden_names, load_model
+from ...core.models.file import Card, Model, load_model
 from ...core.video.clips import Size
 from ...core.video.front_ends import MobileNet
 from ...core.video.network import SIZES, Encoder, PairCounter, VimocNet
@@ -99,8 +99,8 @@ def train_video(lesson: VideoLesson, runner: Runner, report: Report) -> Model:
         run = runner.run(network, recipe, task, identity.hexdigest(), report, frames)
 
         training = runner.history(run, parent) | {
-            "clips": hidden_names(dict.fromkeys(one.clip for one in taught)),
-            "held_out_clips": hidden_names(dict.fromkeys(one.clip for one in held_out)),
+            "clips": len({one.clip for one in taught}),
+            "held_out_clips": len({one.clip for one in held_out}),
             "frames": frames,
             "empty_pictures": len(empty),
             "animals": animals,
