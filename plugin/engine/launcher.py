@@ -13,6 +13,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ..common import tr
 from ..wording import in_qgis_words
 from . import process
+from .feedback import PanelFeedback
 from .interpreters import find_engine
 from .process import EngineError, Python
 from .support import Support
@@ -97,8 +98,8 @@ def run_command(
             outcome.failed_inputs[event.get("input", "")] = message
             outcome.failed_rows.update(dict.fromkeys(event.get("rows", ()), message))
             process.recent_output.append(message)
-            # Only the panel's own feedback acts on a code.
-            getattr(feedback, "note_code", lambda _: None)(event.get("code", ""))
+            if isinstance(feedback, PanelFeedback):
+                feedback.code = event.get("code", "")
         elif event["event"] == "warning":
             feedback.pushWarning(message)
         elif event["event"] == "preview":
@@ -108,8 +109,8 @@ def run_command(
             feedback.setProgress(100 * event["fraction"])
             if "held_out_mae" in event:
                 feedback.pushInfo(message)
-                # Only the panel's own feedback draws a curve.
-                getattr(feedback, "score", lambda *_: None)(event["fraction"], event["held_out_mae"])
+                if isinstance(feedback, PanelFeedback):
+                    feedback.scored.emit(event["fraction"], event["held_out_mae"])
 
     ending = process.run(python, ["colonycount", *arguments, "--json"], receive, feedback)
     if ending.crashed or (ending.failed and (not outcome.errors or "Traceback" in ending.errors)):

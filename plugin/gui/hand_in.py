@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu, QPushButton, QWidget
 
-from ...core.results.schema import archive_path, report_path, not_a_formula, short_names, without_folders
+from ...core.results.schema import archive_path, not_a_formula, report_path, short_names, without_folders
 from ..common import NAME, free_name, tr
 from ..counts import Counts, SeasonCounts, open_results
 from .job import JobBar

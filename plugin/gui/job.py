@@ -10,7 +10,6 @@ from qgis.core import (
     QgsApplication,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProject,
     QgsTask,
 )
@@ -19,36 +18,11 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QProgressBar, QPushButton, QWidget
 
 from ..common import tr
+from ..engine.feedback import PanelFeedback
 from .widgets import plain_label
 
 # The workers' first blocks end together, which looks like a great speed.
 _SECONDS_TO_JUDGE = 3
-
-
-class _Feedback(QgsProcessingFeedback):
-    text_changed = pyqtSignal(str)
-    scored = pyqtSignal(float, float)
-
-    def __init__(self) -> None:
-        super().__init__(False)
-        self.errors: list[str] = []
-        self.warnings: list[str] = []
-        self.code = ""
-
-    def setProgressText(self, text: str) -> None:
-        self.text_changed.emit(text)
-
-    def score(self, fraction: float, error: float) -> None:
-        self.scored.emit(fraction, error)
-
-    def note_code(self, code: str) -> None:
-        self.code = code
-
-    def pushWarning(self, warning: str) -> None:
-        self.warnings.append(warning)
-
-    def reportError(self, error: str, fatalError: bool = False) -> None:  # noqa: N803
-        self.errors.append(error)
 
 
 class JobBar(QWidget):
@@ -108,7 +82,7 @@ class JobBar(QWidget):
             failed: Called with the reason if it fails, in place of the signal.
         """
         # The task borrows the context and the feedback, so they must outlive it.
-        self._context, self._feedback, self._done = QgsProcessingContext(), _Feedback(), done
+        self._context, self._feedback, self._done = QgsProcessingContext(), PanelFeedback(), done
         self._context.setProject(QgsProject.instance())
         self._timed, self._first_progress = timed, None
         self._failed = failed or self.failed.emit

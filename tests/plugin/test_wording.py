@@ -2,10 +2,11 @@
 
 import ast
 import re
+from functools import cache
 
 import pytest
 
-from colonycount.plugin.wording import _controls, in_qgis_words
+from colonycount.plugin.wording import _controls, _phrases, in_qgis_words
 from support import ROOT
 
 SHELL = re.compile(r"(?<![^\s(])--[a-z]|colonycount [a-z]|`(check|survey)")
@@ -25,8 +26,18 @@ def texts(path):
             yield node.value
 
 
+@cache
+def texts_in(package):
+    return {text for path in (ROOT / package).rglob("*.py") for text in texts(path)}
+
+
+def test_each_phrase_that_is_reworded_is_still_said():
+    said = [text for package in ("core", "training", "cli") for text in texts_in(package) if " " in text]
+    assert [phrase for phrase in _phrases() if not any(map(re.compile(phrase).search, said))] == []
+
+
 def test_no_message_of_the_engine_keeps_an_option():
-    found = {text for name in ("core", "training") for path in (ROOT / name).rglob("*.py") for text in texts(path)}
+    found = texts_in("core") | texts_in("training")
     messages = [text for text in found if SHELL.search(text) and not any(map(text.__contains__, ONLY_IN_THE_SHELL))]
     sentences = [text for text in messages if len(text.split()) > 2]
     assert len(sentences) > 50 and [text for text in map(in_qgis_words, sentences) if SHELL.search(text)] == []
