@@ -56,10 +56,12 @@ def _show(console: Console, change: "Change", map_paths: list[Path]) -> None:
 
 def _in_words(row: "ChangeRow") -> str:
     text = ", ".join(filter(None, (row.site, row.species, f"{row.date_before} to {row.date_after}: ")))
-    text += f"{row.before:,.0f} to {row.after:,.0f} ({round(row.change):+,}) by the model, unchecked"
-    if row.checked_change is not None:
+    text += f"{row.before:,.0f} to {row.after:,.0f} ({round(row.change):+,}) by the model"
+    if row.checked_change is None:
+        text += ", unchecked"
+    else:
         text += f"; checked, {row.checked_change:+,.0f} {row.unit} ({row.low:+,.0f} to {row.high:+,.0f})"
     if row.checked_change_pct is not None:
         text += f", or {row.checked_change_pct:+.1f}% ({row.low_pct:+.1f}% to {row.high_pct:+.1f}%)"
     elsewhere = f"{row.left_out_before:,.0f} and {row.left_out_after:,.0f}"
-    return f"{text}\n  Animals on ground that only one date covers: {elsewhere}"
+    return text if elsewhere == "0 and 0" else f"{text}\n  Animals on ground that only one date covers: {elsewhere}"

@@ -4,19 +4,9 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from ..core.events import Caution, ignore
-from ..core.results.schema import (
-    CHECKED,
-    COMPLETE,
-    PARTLY_REVIEWED,
-    REVIEWED,
-    Advice,
-    CountRecord,
-    Estimate,
-    SeasonRecord,
-    TotalRow,
-)
+from ..core.results.schema import Advice, CountRecord, SeasonRecord, TotalRow
 from .console import Console
-from .survey import show_files
+from .wording import estimate_in_words, show_files
 
 if TYPE_CHECKING:
     from ..core.check.estimates import CountRows
@@ -102,11 +92,11 @@ def _show_count(console: Console, check: "Check", count: "CountFile") -> None:
     count.update(advice=_advice(check, rows))
     record, total = count.record, rows.mosaic.check
     plot_path = count.path.with_name(record.plot_name) if record.plot_name else None
-    lines = [f"{_in_words(total)}; the model counted {record.abundance:,.0f}"]
+    lines = [f"{estimate_in_words(total)}; the model counted {record.abundance:,.0f}"]
     if record.is_minimum and total.estimate:
         lines.append("A minimum: animals run up to the edge of the surveyed ground")
     checked = [zone for zone in rows.zones if zone.check.plots or zone.check.estimate is not None]
-    lines += [f"Zone {zone.zone}: {_in_words(zone.check)}" for zone in checked]
+    lines += [f"Zone {zone.zone}: {estimate_in_words(zone.check)}" for zone in checked]
     lines += _notes_in_words(record)
     if plot_path:
         lines.append(f"Plot:  {plot_path}")
@@ -130,21 +120,9 @@ def _show_count(console: Console, check: "Check", count: "CountFile") -> None:
 
 def _total_in_words(row: TotalRow) -> str:
     sites = "1 site" if row.sites == 1 else f"{row.sites} sites"
-    text = f"{row.season}, {row.species or 'all species'}, {sites}: {_in_words(row.check)}"
+    text = f"{row.season}, {row.species or 'all species'}, {sites}: {estimate_in_words(row.check)}"
+    if row.check.estimate is None and row.abundance is not None:
+        text += f"; the model counted {row.abundance:,.0f}"
     if row.is_minimum:
         text += ", a minimum"
     return f"{text}\n  {row.warnings}" if row.warnings else text
-
-
-def _in_words(found: Estimate) -> str:
-    if found.estimate is None:
-        return found.status
-    if found.status in (COMPLETE, REVIEWED, PARTLY_REVIEWED):
-        certainty = found.status
-    else:
-        certainty = f"{'95% interval' if found.status == CHECKED else found.status + ','} "
-        certainty += f"{found.low:,.0f} to {found.high:,.0f}"
-    text = f"{found.estimate:,.0f} {found.unit} ({certainty})"
-    if found.pairs is not None:
-        text += f", {found.pairs:,.0f} pairs ({found.pairs_low:,.0f} to {found.pairs_high:,.0f})"
-    return f"{text}; {found.class_estimates}" if found.class_estimates else text

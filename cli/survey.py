@@ -8,6 +8,7 @@ import click
 from ..core.events import Caution
 from . import options
 from .console import Console
+from .wording import estimate_in_words, show_files
 
 if TYPE_CHECKING:
     from ..core.season.season import Season
@@ -73,7 +74,8 @@ def command(
 def _show_surveys(console: Console, season: "Season") -> None:
     for survey in season.surveys:
         site, date, is_minimum = survey.record.site, survey.record.date, survey.record.is_minimum
-        abundance = sum(row.abundance or 0 for row in season.survey_rows if (row.site, row.date) == (site, date))
+        rows = [row for row in season.survey_rows if (row.site, row.date) == (site, date)]
+        abundance = sum(row.abundance or 0 for row in rows)
         fields = {
             "site": site,
             "date": date,
@@ -82,13 +84,12 @@ def _show_surveys(console: Console, season: "Season") -> None:
             "counts_paths": [part.count.path for part in survey.parts],
             "season_path": season.path,
         }
-        console.result(
-            f"{survey.name}: {abundance:,.0f} animals by the model, unchecked"
-            + (" (there may be more on ground that is missing)" if is_minimum else ""),
-            fields,
-        )
-
-
-def show_files(console: Console, season: "Season", table_path: Path) -> None:
-    """Say where a season's files are."""
-    console.note(f"Season: {season.path}\nTable:  {table_path}", summary_path=table_path)
+        estimates = [
+            f"  {row.species or 'With hand work'}: {estimate_in_words(row.check)}"
+            for row in rows
+            if row.check.estimate is not None
+        ]
+        text = f"{survey.name}: {abundance:,.0f} animals by the model" + ("" if estimates else ", unchecked")
+        if is_minimum:
+            text += " (there may be more on ground that is missing)"
+        console.result("\n".join([text, *estimates]), fields)

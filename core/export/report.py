@@ -76,7 +76,7 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
         else:
             sites.append(_count_page(census))
     if lost := dict.fromkeys(name for page in sites for name in page.lost_mosaics):
-        remedy = "Count it again into the same folder."
+        remedy = "Put back the file that was counted. If it has only moved, count it again into the same folder."
         report(Caution(f"The maps lack the imagery of {', '.join(lost)}, which has moved or changed. {remedy}"))
     chart, warnings = check_chart(census.evidence), _warnings(census, comparison)
     changes = [row for change in comparison.changes for row in change.totals]

@@ -81,6 +81,7 @@ def count_season(plan: Plan, job: Job, path: Path, report: Report) -> tuple[Seas
         return None, failures
     for date in {survey.record.date for survey in surveys}:
         _caution_neighbours([survey for survey in surveys if survey.record.date == date])
+    _caution_copies(list(counted.values()), surveys)
     for survey in surveys:
         survey.gather_hand_work()
         for warning in survey.record.warnings:
@@ -198,8 +199,9 @@ def _refuse_shared_by_species(counted: list[_CountedFlight], zones: list[ZoneRow
             raise TableError(
                 f"{one.flight.site}, {one.flight.date}: {one.flight.mosaic.name} ({name}) and "
                 f"{other.flight.mosaic.name} ({other_name}) overlap, and nothing says which species the animals on "
-                f"their shared ground are (about {animals:,.0f}). Give zones with a field species that cover that "
-                "ground, or count each species with its own model, table and folder. The mosaics' counts are kept."
+                f"their shared ground are (about {animals:,.0f}). Draw zones that cover that ground, name each one's "
+                "species in a field called species, and count the survey again with them. Or count each species with "
+                "its own model, table and folder. The mosaics' counts are kept."
             )
 
 
@@ -233,6 +235,19 @@ def _excluded(flights: list[PlacedCount], job: Job) -> shapely.Geometry:
         for flight in flights
     ]
     return shapely.union_all(shapely.buffer(np.concatenate(inside), 0))
+
+
+def _caution_copies(counted: list[list[_CountedFlight]], surveys: list[Survey]) -> None:
+    """Warn of one picture under two dates, as when a year's mosaic is saved over another's. It reads as no change."""
+    first_with: dict[str, Flight] = {}
+    for own, survey in zip(counted, surveys, strict=True):
+        for one in own:
+            first = first_with.setdefault(one.placed.count.record.imagery, one.flight)
+            if first.date != one.flight.date:
+                survey.record.warnings.append(
+                    f"{one.flight.mosaic.name} is a copy of {first.mosaic.name} of {first.date}, so one of those dates "
+                    "has the wrong imagery. Put the right file back, and count the survey again."
+                )
 
 
 def _caution_neighbours(surveys: list[Survey]) -> None:

@@ -140,10 +140,11 @@ class Sessions(QStackedWidget):
         """Open a page that marks on a count's mosaic, or return why that cannot be done."""
         if (mosaic := find_mosaic(counts)) is None:
             text = tr(
-                "The mosaic {} that {} was counted from was not found. Open it in QGIS, and no other of its name. "
-                "If its file has changed, count it again into the same folder, which keeps your hand work."
+                "The mosaic {} was not found as it was counted. If it has moved, open it in QGIS, and no other of its "
+                "name. If other imagery was saved over it, put it back. If you only exported it again, count it again "
+                "into the same folder, which keeps your hand work."
             )
-            return text.format(PureWindowsPath(counts.record.input).name, counts.path.name)
+            return text.format(PureWindowsPath(counts.record.input).name)
         try:
             page = make(mosaic)
         except OSError as error:

@@ -5,6 +5,8 @@ import pytest
 import shapely
 from pytest import approx
 
+from colonycount.cli.console import Console
+from colonycount.cli.main import commands
 from colonycount.core.check.evidence import Evidence
 from colonycount.core.check.plots import save_rounds
 from colonycount.core.check.targets import find_targets
@@ -317,7 +319,11 @@ def test_a_pairs_factor_is_only_for_its_own_species(simulated, tmp_path):
 def test_a_factor_for_nests_is_not_applied_to_chicks(simulated, tmp_path):
     for name in "ab":
         flight(tmp_path / f"{name}.tif", simulated.rgb)
-    season = survey(tmp_path, ["a.tif,Cape,2025-12-01", "b.tif,Cape,2027-02-01"]).results[0]["season_path"]
+    answer = survey(tmp_path, ["a.tif,Cape,2025-12-01", "b.tif,Cape,2027-02-01"])
+    # These two are one picture, as they are when a year's mosaic has been saved over another's.
+    assert "Cape, 2027-02-01: b.tif is a copy of a.tif of 2025-12-01" in answer.warnings
+    assert ["is a copy" in row["warnings"] for row in table(tmp_path, "")] == [False, True]
+    season = answer.results[0]["season_path"]
     check_all(season, simulated.birds, "--unit", "nests", "--date", 2025)
     call("check", "estimate", season, *FACTOR)
     check_all(season, simulated.birds, "--unit", "chicks")
@@ -325,7 +331,7 @@ def test_a_factor_for_nests_is_not_applied_to_chicks(simulated, tmp_path):
     assert "--unit" in call("check", "estimate", season, *FACTOR).errors
 
 
-def test_mapppd_has_no_count_that_is_not_checked(simulated, tmp_path):
+def test_mapppd_has_no_count_that_is_not_checked(simulated, tmp_path, capsys):
     flight(tmp_path / "a.tif", simulated.rgb)
     flight(tmp_path / "b.tif", simulate(904, 700, seed=4).rgb)
     first, _ = survey(tmp_path, ["a.tif,Cape,2025-12-01", "b.tif,Cape,2026-12-01"]).results
@@ -336,6 +342,13 @@ def test_mapppd_has_no_count_that_is_not_checked(simulated, tmp_path):
         ["nests", "1", str(round(estimate))],
         ["", "", ""],
     ]
+    # Counting again says which surveys have kept their check.
+    again = ["survey", str(tmp_path / "table.csv"), "--out", str(tmp_path / "out")]
+    commands.main(again, standalone_mode=False, obj=Console(as_json=False))
+    shown = capsys.readouterr()
+    checked, figure, unchecked = shown.out.splitlines()
+    assert "unchecked" not in checked and f"{estimate:,.0f} nests (95%" in figure and "unchecked" in unchecked
+    assert "is a copy" not in shown.err
 
 
 def test_classes_reach_every_table_and_the_report(simulated, two_classes, tmp_path):
