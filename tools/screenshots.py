@@ -30,9 +30,8 @@ def _stations(folder: Path) -> dict[str, object]:
     labels = write_labels(folder / "fish.csv", **{str(number): points for number, (_, points) in enumerate(clips)})
     run("video", "train", *videos[1:], "--labels", labels, "--steps", 150, "--out", folder / "fish.ccmodel")
     places = on_map(shapely.points([(0, 0), (900, 200), (400, 700), (1200, 900), (-300, 1000)]))
-    stations = write_vector(
-        folder / "cameras.gpkg", places, geometry_type="Point", video=[path.name for path in videos]
-    )
+    fields = {"video": [path.name for path in videos], "station": [f"Reef {number}" for number in range(1, 6)]}
+    stations = write_vector(folder / "cameras.gpkg", places, geometry_type="Point", **fields)
     fish = {str(number): [xy.tolist() for xy in clips[number][1]] for number in (0, 1, 2)}
     return {"stations": stations, "model": folder / "fish.ccmodel", "fish": fish, "bream": 2}
 
@@ -42,7 +41,9 @@ def _teach_and_correct(folder: Path) -> None:
     zone = on_map(shapely.Polygon([(200, 150), (2000, 100), (2250, 900), (1200, 1300), (150, 1000)]), PLACE)
     zones = write_vector(folder / "meadow.gpkg", [zone], geometry_type="Polygon", name=["Meadow"])
     scene = {"mosaic": mosaic, "zones": zones, "animals": geese, "ends": ends, "reach": 0.3, "screen": (1366, 768)}
-    play("teach", folder, sys.executable, animal="geese", squares=13, screens=5, **scene)
+    facts = play("teach", folder, sys.executable, animal="geese", squares=13, screens=5, **scene)
+    if facts["pictured_dots"] < 2:
+        raise SystemExit("None of the last squares has animals to show. Play more of them.")
 
 
 def _print_map(folder: Path, mosaic: Path, zones: Path, birds: np.ndarray) -> None:

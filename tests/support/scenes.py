@@ -315,10 +315,13 @@ def teach():
     QTest.keyClicks(page.animal, JOB["animal"])
     QTest.keyClick(page.animal, Qt.Key.Key_Return)
     yield from shot("first")
+    facts["pictured_dots"] = 0
     for number in range(1, JOB["squares"] + 1):
         yield from wait_for_square(page)
         key = correct_frame(page, hands)
-        if number == JOB["squares"]:
+        # Many squares are empty, so the picture is of the fullest of the last few.
+        if number > JOB["squares"] - 4 and key != "E" and len(page.marks.inside) > facts["pictured_dots"]:
+            facts["pictured_dots"] = len(page.marks.inside)
             yield from shot("teach")
         hands.press(key)
         if number < JOB["squares"]:
