@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from . import check, options
+from . import check_options, options
 from .console import Console
 from .estimates import update_and_show
 
 
 @click.command("review")
-@check.counts
+@check_options.counts
 @click.option("--zone", "zones", type=int, multiple=True, help="A zone's number. May be repeated.")
 @click.option("--subcolony", "subcolonies", type=int, multiple=True, help="A sub-colony's number. May be repeated.")
 @click.option("--areas", metavar="VECTOR", help="Polygons of the ground.")
@@ -20,7 +20,7 @@ from .estimates import update_and_show
 @click.option("--withdraw", is_flag=True, help="Make the ground unreviewed again. Its dots stay.")
 # The plugin gives this as it opens its marking tool.
 @click.option("--begin", is_flag=True, hidden=True)
-@check.unit
+@check_options.unit
 @options.as_json
 @click.pass_obj
 def command(

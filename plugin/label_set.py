@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from qgis.core import Qgis, QgsCoordinateTransform, QgsGeometry, QgsProject, QgsRasterLayer
 
-from ..core.results.schema import from_fields, hide, reveal
-from .common import tr
+from ..core.results.schema import from_fields, hide, reveal, sample_of
+from .common import path_of, tr
 from .edits import STAMP_FIELDS
 from .geopackage import GeoPackage, add_layer, as_polygons
 
@@ -41,6 +43,7 @@ class LessonState:
         length_cm: The animal's length, if it was measured.
         pixel_cm: The pixel size of an image that has no CRS.
         animal: What the person calls the animals.
+        imagery: A sample of the mosaic that the labels are on; empty in a file of 0.1.0.
     """
 
     start: str = ""
@@ -50,6 +53,7 @@ class LessonState:
     length_cm: float | None = None
     pixel_cm: float | None = None
     animal: str = ""
+    imagery: str = ""
 
 
 class LabelSet(GeoPackage):
@@ -57,11 +61,15 @@ class LabelSet(GeoPackage):
 
     @classmethod
     def open_or_start(cls, path: Path, mosaic: QgsRasterLayer) -> LabelSet:
-        """Return a mosaic's labels at `path`, which is made if it is not there.
+        """Return a mosaic's labels from the folder of `path`, or start them there.
+
+        They are known by their imagery, because photogrammetry gives the mosaics of every site and year one name.
 
         Raises:
-            OSError: It cannot be written, or is another kind of file.
+            OSError: The file cannot be written, or is of another kind.
         """
+        imagery = sample_of(path_of(mosaic))
+        path = _file_of(mosaic, imagery, path)
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             partial = path.with_name(f".{path.name}")
@@ -75,22 +83,21 @@ class LabelSet(GeoPackage):
             or "complete" not in labels.layer("areas").fields().names()
         ):
             raise OSError(tr("{} is not a file of labels. Move it, or save in another folder.").format(path))
-        areas = labels.layer("areas")
-        extent = QgsCoordinateTransform(areas.crs(), mosaic.crs(), QgsProject.instance()).transformBoundingBox(
-            areas.extent()
-        )
-        # Photogrammetry gives every site's mosaic the same name.
-        if labels.areas() and not extent.intersects(mosaic.extent()):
-            raise OSError(
-                tr("{} holds the labels of another mosaic of this name. Save in another folder.").format(path)
-            )
         # The labels of 0.1.0 lack the lesson and some fields.
         if not labels.layer("lesson").isValid():
             labels.close()
             add_layer(path, "lesson", *_LAYERS["lesson"], mosaic.crs())
         for name, (_, fields) in _LAYERS.items():
             labels.add_fields(name, fields)
+        if (state := labels.state()).imagery != imagery:
+            labels.save_state(replace(state, imagery=imagery))
         return labels
+
+    def lies_on(self, mosaic: QgsRasterLayer) -> bool:
+        """Say whether any of its areas may be on a mosaic."""
+        areas = self.layer("areas")
+        to_mosaic = QgsCoordinateTransform(areas.crs(), mosaic.crs(), QgsProject.instance())
+        return bool(to_mosaic.transformBoundingBox(areas.extent()).intersects(mosaic.extent()))
 
     def state(self) -> LessonState:
         """Return how far the teaching has come."""
@@ -122,3 +129,20 @@ class LabelSet(GeoPackage):
         (area,) = self.add_all("areas", [cells])
         self.add_all("points", own)
         return int(area.id())
+
+
+def _file_of(mosaic: QgsRasterLayer, imagery: str, usual: Path) -> Path:
+    """Return the file that has labels on this imagery, under any name; else the first name that no other's have."""
+    taken = set()
+    for path in sorted(usual.parent.glob("*_labels.gpkg"), key=lambda path: (path != usual, path)):
+        with closing(LabelSet(path)) as labels:
+            if path.name.startswith(".") or not labels.areas():
+                continue
+            own = labels.state().imagery
+            # Labels of 0.1.0 have only their name and their place to go by.
+            if own == imagery if own and imagery else path == usual and labels.lies_on(mosaic):
+                return path
+            taken.add(path)
+    stem = usual.stem.removesuffix("_labels")
+    numbered = (usual.with_stem(f"{stem}_{number}_labels") for number in count(2))
+    return next(path for path in chain([usual], numbered) if path not in taken)

@@ -23,6 +23,7 @@ from .marking.checker import Checker
 from .marking.corrector import Corrector
 from .marking.page import MarkingPage
 from .marking.teacher import Teacher
+from .widgets import show_text
 
 
 class Sessions(QStackedWidget):
@@ -59,11 +60,14 @@ class Sessions(QStackedWidget):
         mosaic = form.mosaic.currentLayer()
         corrected = next((one for one in shown if is_mosaic_of(one, mosaic)), None)
         try:
-            labels = LabelSet.open_or_start(form.output("labels.gpkg"), mosaic)
+            labels = LabelSet.open_or_start(usual := form.output("labels.gpkg"), mosaic)
             teacher = Teacher(self._iface, labels, mosaic, form.take_mosaic(), corrected)
         except OSError as error:
             self.failed.emit(tr("Labels cannot be saved: {}").format(error))
             return
+        if labels.path != usual and usual.exists():
+            text = tr("{} has the labels of other imagery of this name, so this mosaic's are in {}.")
+            show_text(teacher.remarks, text.format(usual.name, labels.path.name))
         teacher.ended.connect(partial(self._end_teaching, teacher, form))
         teacher.setup_wanted.connect(self.training_wanted)
         self.open_page(teacher, mosaic)

@@ -1,9 +1,11 @@
 """Teaching in the panel."""
 
+import shutil
+
 import pytest
 import shapely
 from pytest import approx
-from qgis.core import QgsRasterLayer, QgsRectangle
+from qgis.core import QgsGeometry, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QPoint
 
 from colonycount.core.simulate import CRS
@@ -77,6 +79,25 @@ def test_the_labels_of_0_1_0_open_at_their_unfinished_area(panel, tmp_path):
     assert (panel.page.tally.text(), panel.page.classes.current()) == ("1 here. Squares done: 1.", "pup")
     panel.page.press("next")
     assert read_table(path, "areas")["complete"].tolist() == [True, True] and panel.page.lesson.model == "penguins"
+
+
+def test_labels_stay_with_their_imagery_when_another_year_has_its_name_or_it_is_renamed(panel, desktop, tmp_path):
+    def teach_on(path):
+        panel.form.mosaic.setLayer(desktop.open(QgsRasterLayer(str(path), "meadow")))
+        panel.sessions.teach(panel.form, [])
+        labels, remarks = panel.page.labels, panel.page.remarks.text()
+        areas = len(labels.areas())
+        labels.add_square(QgsGeometry.fromRect(panel.form.mosaic.currentLayer().extent()), [], 0)
+        panel.page.press("stop")
+        return labels.path.name, areas, remarks
+
+    (later := tmp_path / "next year" / "meadow.tif").parent.mkdir()
+    write_flock(later, 500, 400, seed=1)
+    assert teach_on(tmp_path / "meadow.tif") == ("meadow_labels.gpkg", 0, "")
+    name, areas, remarks = teach_on(later)
+    assert (name, areas) == ("meadow_2_labels.gpkg", 0) and "labels of other imagery" in remarks
+    assert teach_on(later)[:2] == ("meadow_2_labels.gpkg", 1)
+    assert teach_on(shutil.copy(tmp_path / "meadow.tif", tmp_path / "renamed.tif")) == ("meadow_labels.gpkg", 1, "")
 
 
 def test_the_general_model_asks_for_a_length_which_a_drag_gives(panel, desktop, qtbot):
