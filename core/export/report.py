@@ -3,6 +3,7 @@
 import base64
 import io
 from collections import defaultdict
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -17,6 +18,8 @@ from ..results.schema import IS_A_MINIMUM, PARTLY_REVIEWED, UNCHECKED, Row, Tota
 from ..results.store import CountFile
 from ..season.compare import Comparison, compare
 from ..season.season import Season
+from ..season.surveys import Survey
+from ..workers import in_order
 from . import report_tables as tables
 from .backdrop import Backdrop, backdrop_alone, backdrop_of
 from .census import Census, Visit, census_of
@@ -65,16 +68,10 @@ def write_report(results: CountFile | Season, out: Path | None, report: Report) 
     """Write the report of a season or of one mosaic. A season's `report.html` is always its newest."""
     census = census_of(results)
     comparison = compare(results) if isinstance(results, Season) else Comparison()
-    by_site = defaultdict(list)
-    for visit in census.visits:
-        by_site[visit.site].append(visit)
-    sites = []
-    for index, (site, visits) in enumerate(by_site.items()):
-        report(Progress(f"Drawing {site}", index / len(by_site)))
-        if isinstance(results, Season):
-            sites.append(_site_page(visits, census, results, comparison))
-        else:
-            sites.append(_count_page(census))
+    if isinstance(results, Season):
+        sites = _site_pages(census, results, comparison, report)
+    else:
+        sites = [_count_page(census, report)]
     if lost := dict.fromkeys(name for page in sites for name in page.lost_mosaics):
         remedy = "Put back the file that was counted. If it has only moved, count it again into the same folder."
         report(Caution(f"The maps lack the imagery of {', '.join(lost)}, which has moved or changed. {remedy}"))
@@ -157,8 +154,9 @@ def _warnings(census: Census, comparison: Comparison) -> list[str]:
     return list(dict.fromkeys(map(without_folders, warnings)))
 
 
-def _count_page(census: Census) -> _SitePage:
+def _count_page(census: Census, report: Report) -> _SitePage:
     (visit,), (count,) = census.visits, census.counts
+    report(Progress(f"Drawing {visit.site}", 0))
     backdrop = backdrop_alone(count)
     picture = count_map(backdrop, {zone.zone or 0: zone.geom for zone in count.zones() if zone.geom})
     caption = "The model's density." + (" Numbers are those of the zones." if visit.zones else "")
@@ -167,17 +165,40 @@ def _count_page(census: Census) -> _SitePage:
     return _SitePage(visit.site, _Picture.of(picture, caption, "JPEG"), surveys, zones, _lost([backdrop]))
 
 
-def _site_page(visits: list[Visit], census: Census, season: Season, comparison: Comparison) -> _SitePage:
-    site = visits[0].site
+def _site_pages(census: Census, season: Season, comparison: Comparison, report: Report) -> list[_SitePage]:
+    by_site = defaultdict(list)
+    for visit in census.visits:
+        by_site[visit.site].append(visit)
+
+    def read(site: str) -> list[Backdrop]:
+        return [backdrop_of(part) for survey in _latest_surveys(season, site) for part in survey.parts]
+
+    pages = []
+    # matplotlib draws one figure at a time, so the next sites' imagery is read meanwhile.
+    with closing(in_order(read, by_site, 1, "maps")) as backdrops:
+        for index, (site, visits) in enumerate(by_site.items()):
+            report(Progress(f"Drawing {site}", index / len(by_site)))
+            pages.append(_site_page(visits, next(backdrops), census, season, comparison))
+    return pages
+
+
+def _latest_surveys(season: Season, site: str) -> list[Survey]:
+    """Return a site's surveys of the last season in which it was flown."""
     surveys = [survey for survey in season.surveys if survey.record.site == site]
-    latest = [survey for survey in surveys if survey.season == surveys[-1].season]
+    return [survey for survey in surveys if survey.season == surveys[-1].season]
+
+
+def _site_page(
+    visits: list[Visit], backdrops: list[Backdrop], census: Census, season: Season, comparison: Comparison
+) -> _SitePage:
+    site = visits[0].site
+    latest = _latest_surveys(season, site)
     dates = [survey.record.date for survey in latest]
     zones = {zone.zone or 0: zone.geom for visit in visits if visit.date in dates for zone in visit.zones}
     outlines = dict(zip(zones, latest[-1].from_lonlat(np.array(list(zones.values()), object)), strict=True))
     changes = [change for change in comparison.changes if change.totals[0].site == site]
     by_date = tables.surveys_table(visits, census)
     by_zone = tables.zones_table(visits, [row for change in changes for row in change.zones], census)
-    backdrops = [backdrop_of(part) for survey in latest for part in survey.parts]
     picture = site_map(backdrops, outlines, len(by_date.rows) + len(by_zone.rows))
     caption = f"The model's density on {' and '.join(dates)}." + (" Numbers are those of the zones." if zones else "")
     charts = [
