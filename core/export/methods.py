@@ -8,6 +8,11 @@ _COUNTING = (
     "Qian et al. 2023), which is summed exactly under each polygon. Areas are on the WGS 84 ellipsoid. Ground that was "
     "not imaged has no count."
 )
+_STITCHING = (
+    "Geotagged photographs were placed by their tags and by matching, and stitched into one picture, on the assumption "
+    "that the ground is level. Each piece of ground was taken from one photograph. An animal that moved between "
+    "photographs may be in the picture twice or not at all, which no interval covers."
+)
 _JOINING = (
     "Overlapping flights of one date were aligned by their densities, and each piece of ground was counted in one of "
     "them. Totals take each piece of ground from its latest flight in a season, and repeats were compared on the "
@@ -35,6 +40,7 @@ def methods_of(census: Census) -> list[str]:
     has_review = any(checked.reviews for checked in census.evidence.surveys.values())
     used = [
         (_COUNTING.format(__version__), True),
+        (_STITCHING, any(count.record.photographs for count in census.counts)),
         (_JOINING, bool(census.totals)),
         (_CHECKING, _has_plots(census)),
         (_REVIEWING, has_review),

@@ -130,7 +130,8 @@ def _headline(row: Row, census: Census) -> _Headline:
     if isinstance(row, TotalRow):
         subject += [f"season {row.season}", "1 site" if row.sites == 1 else f"{row.sites} sites"]
     subject.append(f"{(row.surveyed_m2 or 0) / 10_000:,.2f} ha surveyed")
-    return _Headline(f"{amount(best).capitalize()} {best.unit}", ", ".join(filter(None, subject)), notes)
+    figure = f"{amount(best).capitalize()} {best.unit}" + (f" {tables.EDGE_MARK}" if row.is_minimum else "")
+    return _Headline(figure, ", ".join(filter(None, subject)), notes)
 
 
 def _warnings(census: Census, comparison: Comparison) -> list[str]:

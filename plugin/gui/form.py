@@ -23,7 +23,8 @@ from ..algorithms.command import file_stem
 from ..common import Setting, default_folder, results_folder, tr
 from ..ground import pixel_metres
 from ..models import needs_length
-from .layers import drawn_zones, is_result
+from .drawn_zones import drawn_zones
+from .layers import is_result
 from .length_field import LengthField
 from .model_chooser import ModelChooser
 from .widgets import centimetre_box, folder_chooser, number, plain_label, row, show_text, tool_button

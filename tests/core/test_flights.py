@@ -27,9 +27,11 @@ from colonycount.core.results.store import CountFile
 from colonycount.core.season.manifest import draft_table
 from colonycount.core.season.manifest import read_table as read_survey
 from colonycount.core.simulate import PIXEL_M
+from support.fieldwork import call
 from support.fieldwork import run_here as run
 from support.files import on_map, read_table, write_vector
 from support.flights import EXACT, Errors, Shot, fly, focal_px, plan, tags
+from support.handed_in import Report
 
 FRAME = (360, 270)
 SMALL = Shot(400, 300, focal_px((64, 48)), (64, 48))
@@ -85,6 +87,12 @@ def test_a_flight_counts_as_the_same_ground_does_in_one_mosaic(flight, counted, 
     said = counted["photographs"]
     assert (said["used"], said["tags_only_m2"], said["is_unsafe"]) == (9, 0, False)
     assert said["high_misfit_m"] < 0.15 and 0 < said["along_seams"] < 0.2 * counted["abundance"]
+
+
+def test_the_report_says_that_it_was_stitched_and_marks_a_total_whose_animals_reach_the_edge(flight, counted):
+    text = Report(call("report", counted["counts_path"]).result["report_path"]).text
+    assert counted["is_minimum"] and any(piece.startswith("About") and piece.endswith("penguins †") for piece in text)
+    assert "stitched into one picture" in "".join(text)
 
 
 def test_the_shares_divide_the_surveyed_ground(flight, counted):
