@@ -25,14 +25,15 @@ play = partial(desktop.play, pictures=True)
 def _stations(folder: Path) -> dict[str, object]:
     """Return five simulated camera stations, and a model that has learned their fish."""
     counts = [np.round(most * np.sin(np.linspace(0, 2.6, 120)) ** 2).astype(int) for most in (7, 2, 4, 1, 9)]
-    clips = [swim(own, (480, 288), seed) for seed, own in enumerate(counts)]
-    videos = [write_video(folder / f"{number}.mp4", frames) for number, (frames, _) in enumerate(clips)]
-    labels = write_labels(folder / "fish.csv", **{str(number): points for number, (_, points) in enumerate(clips)})
+    clips = {f"reef{seed + 1}": swim(own, (480, 288), seed) for seed, own in enumerate(counts)}
+    videos = [write_video(folder / f"{name}.mp4", frames) for name, (frames, _) in clips.items()]
+    labels = write_labels(folder / "fish.csv", **{name: points for name, (_, points) in clips.items()})
     run("video", "train", *videos[1:], "--labels", labels, "--steps", 150, "--out", folder / "fish.ccmodel")
     places = on_map(shapely.points([(0, 0), (900, 200), (400, 700), (1200, 900), (-300, 1000)]))
-    fields = {"video": [path.name for path in videos], "station": [f"Reef {number}" for number in range(1, 6)]}
-    stations = write_vector(folder / "cameras.gpkg", places, geometry_type="Point", **fields)
-    fish = {str(number): [xy.tolist() for xy in clips[number][1]] for number in (0, 1, 2)}
+    stations = write_vector(
+        folder / "cameras.gpkg", places, geometry_type="Point", video=[path.name for path in videos]
+    )
+    fish = {name: [xy.tolist() for xy in points] for name, (_, points) in list(clips.items())[:3]}
     return {"stations": stations, "model": folder / "fish.ccmodel", "fish": fish, "bream": 2}
 
 
