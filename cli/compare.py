@@ -11,7 +11,7 @@ from . import options
 from .console import Console
 
 if TYPE_CHECKING:
-    from ..core.season.compare import Change, ChangeRow
+    from ..core.season.comparison import Change, ChangeRow
 
 
 @click.command("compare")

@@ -13,7 +13,7 @@ from ..io.atomic import numbered, staging
 from ..io.csv_writer import write_csv
 from ..io.history import publish_current
 from ..results.schema import UNSTATED_UNIT, best_figure, prefix_of
-from ..season.compare import Change, Comparison, Trend
+from ..season.comparison import Change, Comparison, Trend
 from ..season.surveys import file_label
 from .charts import trend
 from .styles import change_style

@@ -16,7 +16,8 @@ from ..io.atomic import now, publish, staging
 from ..io.history import publish_current
 from ..results.schema import IS_A_MINIMUM, PARTLY_REVIEWED, UNCHECKED, Row, TotalRow, report_path, without_folders
 from ..results.store import CountFile
-from ..season.compare import Comparison, compare
+from ..season.compare import compare
+from ..season.comparison import Comparison
 from ..season.season import Season
 from ..season.surveys import Survey
 from ..workers import in_order

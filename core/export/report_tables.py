@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from ..results.schema import CLASS_PREFIX, ClassRow, Row, ZoneRow, roughly, without_folders
-from ..season.compare import REGION, ChangeRow
+from ..season.comparison import REGION, ChangeRow
 from .census import Census, Visit
 from .wording import in_brief
 

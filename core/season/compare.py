@@ -2,132 +2,30 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import shapely
-from affine import Affine
-from numpy.typing import NDArray
 
 from ..check.estimator import change_between, interval_of
 from ..check.pairs import species_key
-from ..check.tallies import Tally
-from ..geo.vectors import polygons_of
-from ..results.placed import PlacedCount, footprint_of, sum_over
+from ..results.placed import sum_over
 from ..results.schema import CLASS_PREFIX, Estimate, Row, ZoneRow
 from ..results.zones import MINIMUM_FROM
-from .align import EDGE_M, LARGEST_SHIFT_M, find_shift
+from .align import EDGE_M, find_shift
+from .change_squares import change_squares
+from .comparison import REGION, Change, ChangeRow, Comparison, Trend
 from .season import Season
+from .shifted import Shifted
 from .species import Species
 from .surveys import Survey
 
-_FINEST_SQUARE_M = 10
-_MOST_SQUARES = 300
 _SAME_STAGE_DAYS = 14
 _SAME_PIXEL_RATIO = 1.2
-REGION = "All sites"
 _SUMMED = ("shared_m2", "before", "after", "change", "left_out_before", "left_out_after")
-
-
-@dataclass(frozen=True)
-class ChangeRow:
-    """The change on the ground that two surveys share, or on one species' or zone's part of it.
-
-    `before`, `after`, `change` and `classes` are the model's. `checked_change`, with its limits `low` and `high`, and
-    the same in per cent, need both checked. `species` is None where none is named.
-    """
-
-    site: str
-    zone: int | None
-    zone_name: str | None
-    date_before: str
-    date_after: str
-    shared_m2: float
-    before: float
-    after: float
-    change: float
-    change_pct: float | None
-    left_out_before: float
-    left_out_after: float
-    unit: str | None = None
-    checked_change: float | None = None
-    low: float | None = None
-    high: float | None = None
-    shift_m: float | None = None
-    warnings: str = ""
-    checked_change_pct: float | None = None
-    low_pct: float | None = None
-    high_pct: float | None = None
-    species: str | None = None
-    classes: dict[str, float] = field(default_factory=dict)
-
-    def cells(self) -> dict[str, Any]:
-        """Return its values by the names of their columns."""
-        return {name: value for name, value in vars(self).items() if name != "classes"} | self.classes
-
-
-@dataclass(frozen=True)
-class Change:
-    """Two surveys of a site.
-
-    Attributes:
-        totals: The shared ground of each species. No row adds them together.
-        zones: That of each zone.
-        squares: Animals gained in each square, north up; NaN off the shared ground. Where there are several species,
-            each has its own, under its name. One that is alone is under None.
-        transform: From the squares to the site's plane.
-        plane: That plane's CRS.
-    """
-
-    totals: list[ChangeRow]
-    zones: list[ChangeRow]
-    squares: dict[str | None, NDArray]
-    transform: Affine
-    plane: str
-
-
-@dataclass(frozen=True)
-class Trend:
-    """A site over time, on the ground that all its surveys cover: each species' figures on each date."""
-
-    site: str
-    dates: list[date]
-    rows: dict[str | None, list[Row]]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A season's changes and trends, why some surveys were not compared, and what weakens the others.
-
-    `region` adds up the changes from one season to another, wherever two or more sites have one for the same animals.
-    """
-
-    changes: list[Change] = field(default_factory=list)
-    trends: list[Trend] = field(default_factory=list)
-    refusals: list[str] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
-    region: list[ChangeRow] = field(default_factory=list)
-
-
-class _Shifted:
-    """A survey, shifted on its site's plane to match an earlier one. The shift is None if it was not measured."""
-
-    def __init__(self, survey: Survey, season: Season, shift: tuple[float, float] | None = None) -> None:
-        self.survey, self.shift, self._evidence = survey, shift, season.evidence
-        self.date = survey.record.date
-        self.parts: list[PlacedCount] = [part.moved(shift or (0, 0)) for part in survey.parts]
-        self.footprint = footprint_of(self.parts)
-        self.units = season.evidence.surveys[survey].units or {survey.unit} - {None}
-
-    def tallies(self, shapes: NDArray) -> list[Tally]:
-        unshifted = shapely.transform(shapes, lambda xy: xy - (self.shift or (0, 0)))
-        return self._evidence.surveys[self.survey].tally(unshifted)
-
-    def estimates(self, shapes: NDArray) -> list[Estimate]:
-        return [self._evidence.estimate([tally]) for tally in self.tallies(shapes)]
 
 
 @dataclass(frozen=True)
@@ -135,8 +33,8 @@ class _Compared:
     """The change on one species' part of the ground that two surveys share."""
 
     row: ChangeRow
-    before: _Shifted
-    after: _Shifted
+    before: Shifted
+    after: Shifted
     shared: shapely.Geometry
 
 
@@ -147,11 +45,11 @@ def compare(season: Season) -> Comparison:
         sites[survey.record.site].append(survey)
     comparison, compared = Comparison(), []
     for site, surveys in sites.items():
-        aligned = [_Shifted(surveys[0], season)]
+        aligned = [Shifted(surveys[0], season)]
         pairs = []
         for survey in surveys[1:]:
             own = _pairs_for(survey, aligned, season)
-            aligned.append(own[0][1] if own else _Shifted(survey, season))
+            aligned.append(own[0][1] if own else Shifted(survey, season))
             pairs += reversed(own)
         if len(surveys) > 1 and not pairs:
             dates = " and ".join(one.date for one in aligned)
@@ -166,7 +64,7 @@ def compare(season: Season) -> Comparison:
             comparison.cautions.extend(f"{site}, {before.date} and {after.date}: {text}" for text in cautions)
             grounds = _species_grounds([before, after], shared, season)
             totals, zones = _rows(before, after, shared, grounds, " ".join(cautions), season)
-            squares = _squares(before, after, shared, grounds, season)
+            squares = change_squares(before, after, shared, grounds, season)
             comparison.changes.append(Change(totals, zones, *squares, before.survey.record.plane))
             for row, ground in zip(totals, grounds.values(), strict=True):
                 compared.append(_Compared(row, before, after, shared.intersection(ground).buffer(0)))
@@ -205,16 +103,16 @@ def _region(compared: list[_Compared], season: Season) -> list[ChangeRow]:
 
 
 def _pairs_for(
-    survey: Survey, earlier: list[_Shifted], season: Season
-) -> list[tuple[_Shifted, _Shifted, shapely.Geometry]]:
+    survey: Survey, earlier: list[Shifted], season: Season
+) -> list[tuple[Shifted, Shifted, shapely.Geometry]]:
     """Return the earlier surveys to compare one with, latest first, each with its own shift and shared ground."""
-    pairs: list[tuple[_Shifted, _Shifted, shapely.Geometry]] = []
+    pairs: list[tuple[Shifted, Shifted, shapely.Geometry]] = []
     compared = shapely.Polygon()
     for before in reversed(earlier):
         left = (before.footprint.intersection(survey.footprint) - compared).buffer(-EDGE_M)
         if left.is_empty or (pairs and not _holds_animals(left, before, pairs[0][1])):
             continue
-        after = _Shifted(survey, season, find_shift(before.parts, survey.parts))
+        after = Shifted(survey, season, find_shift(before.parts, survey.parts))
         shared = (before.footprint.intersection(after.footprint) - compared).buffer(0)
         if shared.area:
             pairs.append((before, after, shared))
@@ -222,11 +120,11 @@ def _pairs_for(
     return pairs
 
 
-def _holds_animals(ground: shapely.Geometry, *surveys: _Shifted) -> bool:
+def _holds_animals(ground: shapely.Geometry, *surveys: Shifted) -> bool:
     return any(sum_over(survey.parts, np.array([ground])).abundance[0] >= 1 for survey in surveys)
 
 
-def _why_not(before: _Shifted, after: _Shifted) -> str | None:
+def _why_not(before: Shifted, after: Shifted) -> str | None:
     names = [one.survey.record.details.get("species") for one in (before, after)]
     species = {species_key(name): name.casefold() for name in names if name}
     for kinds in ({*before.units, *after.units}, set(species.values())):
@@ -235,7 +133,7 @@ def _why_not(before: _Shifted, after: _Shifted) -> str | None:
     return None
 
 
-def _cautions(before: _Shifted, after: _Shifted) -> list[str]:
+def _cautions(before: Shifted, after: Shifted) -> list[str]:
     records = [part.count.record for part in (*before.parts, *after.parts)]
     sizes_cm = [100 * record.input_pixel_m for record in records]
     days = (date.fromisoformat(after.date) - date.fromisoformat(before.date)).days
@@ -252,12 +150,12 @@ def _cautions(before: _Shifted, after: _Shifted) -> list[str]:
     return cautions
 
 
-def _everything(surveys: list[_Shifted]) -> shapely.Geometry:
+def _everything(surveys: list[Shifted]) -> shapely.Geometry:
     return shapely.union_all([part.extent.buffer(1) for survey in surveys for part in survey.parts])
 
 
 def _species_grounds(
-    surveys: list[_Shifted], shared: shapely.Geometry, season: Season
+    surveys: list[Shifted], shared: shapely.Geometry, season: Season
 ) -> dict[str | None, shapely.Geometry]:
     """Divide some surveys' ground among the species that are on its shared part. One that is alone has it all."""
     everything = _everything(surveys)
@@ -279,8 +177,8 @@ def _species_grounds(
 
 
 def _rows(
-    before: _Shifted,
-    after: _Shifted,
+    before: Shifted,
+    after: Shifted,
     shared: shapely.Geometry,
     grounds: dict[str | None, shapely.Geometry],
     warnings: str,
@@ -336,50 +234,7 @@ def _with_checked_change(row: ChangeRow, first: Estimate, second: Estimate) -> C
     return replace(row, checked_change_pct=per_cent.estimate, low_pct=per_cent.low, high_pct=per_cent.high)
 
 
-def _squares(
-    before: _Shifted,
-    after: _Shifted,
-    shared: shapely.Geometry,
-    grounds: dict[str | None, shapely.Geometry],
-    season: Season,
-) -> tuple[dict[str | None, NDArray], Affine]:
-    """Return the `squares` and the `transform` of a `Change`. Squares are too large for a shift to show."""
-    left, bottom, right, top = shared.bounds
-    side = max(
-        _FINEST_SQUARE_M,
-        math.ceil(2 * (math.hypot(*after.shift) if after.shift else LARGEST_SHIFT_M)),
-        math.ceil(max(right - left, top - bottom) / _MOST_SQUARES),
-    )
-    x, y = np.meshgrid(np.arange(left, right, side), np.arange(top, bottom, -side))
-    squares = shapely.box(x, y - side, x + side, y)
-    transform = Affine(side, 0, left, 0, -side, top)
-    if len(grounds) > 1:
-        own = {name: shared.intersection(ground).buffer(0) for name, ground in grounds.items()}
-        return {name or "other": _gained(before, after, squares, own[name])["abundance"] for name in own}, transform
-    gained = _gained(before, after, squares, shared)
-    by_species: dict[str | None, NDArray] = {}
-    for one in (one for one in season.classes if one.field in gained and season.class_fields):
-        name = one.scientific_name or "other"
-        by_species[name] = gained[one.field] + by_species.get(name, 0)
-    return (by_species if len(by_species.keys() - {"other"}) > 1 else {None: gained["abundance"]}), transform
-
-
-def _gained(before: _Shifted, after: _Shifted, squares: NDArray, ground: shapely.Geometry) -> dict[str, NDArray]:
-    """Return what each square has gained on its part of some ground, by the name of each column of animals."""
-    parts = squares.flatten()
-    shapely.prepare(ground)
-    cut = ~shapely.contains(ground, parts)
-    parts[cut] = polygons_of(shapely.intersection(parts[cut], ground))
-    old, new = sum_over(before.parts, parts), sum_over(after.parts, parts)
-    gained = {"abundance": new.abundance - old.abundance}
-    gained |= {column: new.classes[column] - old.classes[column] for column in old.classes}
-    return {
-        column: np.where(shapely.is_missing(parts), np.nan, values).reshape(squares.shape).astype(np.float32)
-        for column, values in gained.items()
-    }
-
-
-def _trend(site: str, surveys: list[_Shifted], season: Season) -> list[Trend]:
+def _trend(site: str, surveys: list[Shifted], season: Season) -> list[Trend]:
     shared = np.array([shapely.intersection_all([survey.footprint for survey in surveys]).buffer(0)])
     if shared[0].buffer(-EDGE_M).is_empty:
         return []

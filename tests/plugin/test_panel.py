@@ -198,6 +198,8 @@ def test_the_button_with_no_mosaic_says_so(desktop, plugin, qtbot):
 
 def test_the_card_is_read_without_the_engine():
     assert "penguins at 12.0 cm" in describe(read_card("penguins"))
+    for images in (2, ["a.tif", "b.tif"]):
+        assert "in 2 images" in describe(read_card("penguins") | {"training": {"images": images}})
     assert read_card(__file__) is None
 
 

@@ -88,9 +88,7 @@ class CountFile:
     def open_raster(self) -> Iterator[DensityRaster]:
         """Open its density raster, and make sure that it is this count's."""
         with open_density(self.density_path) as raster:
-            made, record = raster.provenance, self.record
-            same_mosaic = len({one.imagery or PureWindowsPath(one.input).name for one in (made, record)}) == 1
-            if not same_mosaic or (made.model_sha256, made.date) != (record.model_sha256, record.date):
+            if _run_of(raster.provenance) != _run_of(self.record):
                 raise VectorError(
                     f"{self.density_path} is from another count than {self.path}. Put the original raster back."
                 )
@@ -342,6 +340,11 @@ class CountFile:
         if not isinstance(record, CountRecord):
             raise VectorError(f"{self.path} holds a whole season. Choose one mosaic's _counts.gpkg file.")
         return record
+
+
+def _run_of(made: Provenance) -> tuple[str, str, str]:
+    """Return what tells one run of a model from another. 0.1.0 knew its imagery only by name."""
+    return made.imagery or PureWindowsPath(made.input).name, made.model_sha256, made.date
 
 
 def _label(package: Transaction, table: str, rows: Sequence[ZoneRow]) -> None:
