@@ -2,6 +2,7 @@
 
 import csv
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +33,25 @@ def fish(split: str, folder: Path) -> None:
     print(f"  Painted out: {counts.mean():.2f} a frame, and {np.sum(counts == 0)} of {len(counts)} frames count 0")
 
 
+def max_n(folder: Path) -> None:
+    """Print how often the frames that are offered for confirming hold a clip's true MaxN."""
+    with (DATA / "fish" / "boxes.csv").open(encoding="utf-8") as file:
+        boxes = list(csv.DictReader(file))
+    together, by_species = [], []
+    for clip in fish_clips("val") + fish_clips("test"):
+        result("video", "count", clip, "--fps", 5, "--out", folder)
+        offered = [int(frame.stem) for frame in (folder / f"{clip.name}_best").glob("*.jpg")]
+        own = [box for box in boxes if box["clip"] == clip.name]
+        for species in (None, *{box["species"] for box in own}):
+            counts = Counter(int(box["frame"]) for box in own if species in (None, box["species"]))
+            (by_species if species else together).append(max(counts[one] for one in offered) == max(counts.values()))
+    for name, held in (("all fish", together), ("a species", by_species)):
+        print(f"The frames to confirm hold the true MaxN of {name} in {sum(held)} of {len(held)} cases")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         seals(Path(scratch))
         fish("test", Path(scratch))
         fish("val", Path(scratch))
+        max_n(Path(scratch))
