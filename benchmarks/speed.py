@@ -17,7 +17,8 @@ import torch
 from affine import Affine
 from bars import BARS, plain
 from distributed import LocalCluster
-from timing import SIDE, colony, in_toolbox, seconds_of, timed, write_copies
+from species import SQUARES, Trial
+from timing import DATA, SIDE, colony, in_toolbox, seconds_of, timed, write_copies
 
 import colonycount
 from colonycount.core.geo.grid import TILE
@@ -104,6 +105,18 @@ def training(folder: Path) -> None:
     print(f"A training step: {(many - one) * 5:.0f} ms, after {one:.1f} s; 15 s in the toolbox took {toolbox:.1f} s")
 
 
+def teaching(folder: Path) -> None:
+    """Time a round of teaching `animals` real birds, with default settings."""
+    if not DATA.exists():
+        print("A round of teaching: not measured, for want of the real data")
+        return
+    trial = Trial("birds", folder, released=None)
+    trial.start = "animals"
+    squares = trial.suggest(trial.start, SQUARES, [])[0]
+    seconds = seconds_of(lambda: trial.teach(squares, seed=0), 3)
+    print(f"Teaching {len(squares)} squares with {len(trial.labels(squares))} birds: {seconds:.0f} s")
+
+
 def video(folder: Path) -> None:
     """Compare `video count` with the paper size's bare network, and with decoding alone."""
     network, frame, flow = VimocNet("paper").eval(), torch.rand(1, 3, 360, 640) * 255, torch.zeros(1, 2, 360, 640)
@@ -175,7 +188,7 @@ def qgis(folder: Path) -> None:
 
 if __name__ == "__main__":
     os.environ["PROJ_NETWORK"] = "OFF"
-    others = (interfaces, sparse, cluster, training, video, season, check, qgis)
+    others = (interfaces, sparse, cluster, training, teaching, video, season, check, qgis)
     sections = {section.__name__: [section] for section in (*BARS, *others)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or sections:
