@@ -1,6 +1,7 @@
 """Doing many things at once, in order and in bounded memory."""
 
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -40,13 +41,34 @@ def _shared_pool(threads: int, team: str) -> ThreadPoolExecutor:
 
 
 @contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back an interrupt while work is handed to a pool and noted.
+
+    Work that is not noted is not waited for, and GDAL crashes if a file is closed while another thread reads it.
+    """
+    own = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    signals, held = [one for one in own if signal.getsignal(one) is signal.default_int_handler], list[int]()
+    try:
+        for one in signals:
+            signal.signal(one, lambda number, _: held.append(number))
+        yield
+    finally:
+        for one in signals:
+            signal.signal(one, signal.default_int_handler)
+    if held:
+        raise KeyboardInterrupt
+
+
+@contextmanager
 def meanwhile(work: Callable[[], Answer]) -> Iterator[Future[Answer]]:
     """Do some work on another thread. Leaving waits for it."""
-    future = _shared_pool(2 * _SIDE_BY_SIDE, "meanwhile").submit(work)
+    begun: list[Future[Answer]] = []
     try:
-        yield future
+        with _uninterrupted():
+            begun.append(_shared_pool(2 * _SIDE_BY_SIDE, "meanwhile").submit(work))
+        yield begun[0]
     finally:
-        wait([future])
+        wait(begun)
 
 
 def in_order(
@@ -59,7 +81,8 @@ def in_order(
     pending: deque[Future[Answer]] = deque()
     try:
         for item in items:
-            pending.append(_shared_pool(threads, team).submit(work, item))
+            with _uninterrupted():
+                pending.append(_shared_pool(threads, team).submit(work, item))
             if len(pending) > 2 * threads:
                 yield pending[0].result()
                 pending.popleft()
@@ -98,7 +121,9 @@ def side_by_side(
         return
     pool = ThreadPoolExecutor(_SIDE_BY_SIDE)
     try:
-        for future in [pool.submit(run, index) for index in range(len(items))]:
+        with _uninterrupted():
+            futures = [pool.submit(run, index) for index in range(len(items))]
+        for future in futures:
             # On Windows, an interrupt is only noticed between waits.
             while not future.done():
                 wait([future], _WAKE_SECONDS)
