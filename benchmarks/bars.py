@@ -33,6 +33,16 @@ def plain(folder: Path) -> tuple[Path, float, float]:
     return path, *timed("count", path, "--out", folder, repeats=3)
 
 
+def beside_plain(folder: Path, *arguments: object, pairs: int = 1) -> tuple[float, float]:
+    """Return a count's time over a plain one's, and its megabytes. They take turns, as a machine's speed drifts."""
+    runs = []
+    for _ in range(pairs):
+        baseline = timed("count", plain(folder)[0], "--out", folder)[0]
+        seconds, megabytes = timed("count", *arguments, "--out", folder)
+        runs.append((seconds / baseline, megabytes))
+    return tuple(np.median(runs, axis=0))
+
+
 def decoding_seconds(path: Path) -> float:
     """Return the time in which all the cores decode a tiled file, with no start-up."""
 
@@ -87,10 +97,7 @@ def survey(folder: Path) -> None:
 
 def points(folder: Path) -> None:
     """Compare `--points` with a plain count, on the crowded colony where it costs most."""
-    counting = "count", plain(folder)[0], "--out", folder
-    # In pairs, since a shared machine's speed drifts.
-    pairs = [(timed(*counting)[0], *timed(*counting, "--points")) for _ in range(5)]
-    ratio, megabytes = np.median([(seconds / baseline, peak) for baseline, seconds, peak in pairs], axis=0)
+    ratio, megabytes = beside_plain(folder, plain(folder)[0], "--points", pairs=5)
     print(f"--points: {ratio:.2f} times a plain count (bar 1.2), {megabytes:.0f} MB")
 
 
@@ -133,12 +140,12 @@ def any_animal(folder: Path) -> None:
 
 def forms(folder: Path) -> None:
     """Compare other forms of the same ground with plain tiled DEFLATE, and their memory with its bar."""
-    baseline, rgb = plain(folder)[1], colony()
+    rgb = colony()
     packing = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
 
     def show(name: str, path: Path) -> None:
-        seconds, megabytes = timed("count", path, "--out", folder)
-        print(f"{name}: {seconds / baseline:.2f} of plain's time, {megabytes:.0f} MB (bar 1,000)")
+        ratio, megabytes = beside_plain(folder, path)
+        print(f"{name}: {ratio:.2f} of plain's time, {megabytes:.0f} MB (bar 1,000)")
 
     show("Striped", write_raster(folder / "form.tif", rgb, tiled=False, **packing))
     show("JPEG", write_raster(folder / "form.tif", rgb, **JPEG))

@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 import torch
 from affine import Affine
-from bars import BARS, plain
+from bars import BARS, beside_plain, plain
 from distributed import LocalCluster
 from species import SQUARES, Trial
 from timing import DATA, SIDE, colony, in_toolbox, seconds_of, timed, write_copies
@@ -78,13 +78,14 @@ def _show_three(name: str, shell: tuple[float, float], toolbox: float, python: f
 def sparse(folder: Path) -> None:
     """Count 60,000 pixels square of which one part is imaged."""
     path = write_copies(folder / "form.tif", 60_000, 60_000, [(20_000, 30_000)])
-    seconds, megabytes = timed("count", path, "--out", folder)
-    print(f"Sparse 60,000 × 60,000: {seconds / plain(folder)[1]:.2f} of the imaged part's time, {megabytes:.0f} MB")
+    ratio, megabytes = beside_plain(folder, path)
+    print(f"Sparse 60,000 × 60,000: {ratio:.2f} of the imaged part's time, {megabytes:.0f} MB")
 
 
 def cluster(folder: Path) -> None:
     """Compare a local cluster of one process a core with a plain run."""
-    path, baseline, _ = plain(folder)
+    path = plain(folder)[0]
+    baseline = timed("count", path, "--out", folder, repeats=3)[0]
     # Dask leaves its workers' thread and memory settings in the environment, where they would slow every later command.
     with (
         patch.dict(os.environ),
