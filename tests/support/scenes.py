@@ -438,6 +438,7 @@ def check_timings():
     panel, hands = panel_and_hands()
     yield from pause(0.3)
     panel.open_count(JOB["counts"])
+    yield from until(lambda: panel.checks.check_button.isVisible() and panel.checks.check_button.isEnabled(), 30)
     click(panel.checks.check_button)
     dialog = panel.checks.dialog
     dialog.unit.setCurrentText("nests")
