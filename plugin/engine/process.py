@@ -14,14 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qgis.core import QgsFeedback, QgsProcessingException
-from qgis.PyQt.QtCore import QDir, QProcess, QProcessEnvironment
 
 from ..common import tr
+from .child import Child
 
 _BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
-_POLL_MS = 50
+_POLL_SECONDS = 0.05
 # Long enough for training to finish its step and write a checkpoint on a busy computer.
-_GRACE_MS = 15_000
+_GRACE_SECONDS = 15
 _WINDOWS_MISSING_DLL = 0xC0000135
 _DLL_FAILURES = ("DLL load failed", "WinError 126", "WinError 1114")
 LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")
@@ -151,9 +151,9 @@ def stop_all() -> None:
     """Cancel every child, whichever dialog or task started it, and wait for them to end."""
     for feedback in list(_running):
         feedback.cancel()
-    deadline = time.monotonic() + 2 * _GRACE_MS / 1000
+    deadline = time.monotonic() + 2 * _GRACE_SECONDS
     while _running and time.monotonic() < deadline:
-        time.sleep(_POLL_MS / 1000)
+        time.sleep(_POLL_SECONDS)
 
 
 @contextmanager
@@ -171,54 +171,37 @@ def _run_folder() -> Iterator[Path]:
                 os.remove(name)
 
 
-def _start(python: Python, arguments: Sequence[str], variables: Mapping[str, str]) -> QProcess:
-    # QProcess hides the console window on Windows, and reads both pipes without threads.
-    process, environment = QProcess(), QProcessEnvironment()
-    for name, value in variables.items():
-        environment.insert(name, value)
-    process.setProcessEnvironment(environment)
-    process.setWorkingDirectory(QDir.tempPath())
-    process.start(python.path, [*python.options(), str(_BOOTSTRAP)])
-    if not process.waitForStarted():
-        recent_output.append(f"{python.path}: {process.errorString()}")
-        if not Path(python.path).is_file():
-            reason = tr("{} could not be started, because there is no such program. Choose Python's own file.")
-            raise EngineError(reason.format(python.path))
-        raise EngineError(
-            tr("{} could not be started ({}). If it is there, security software may be blocking it.").format(
-                python.path, process.errorString()
-            )
-        )
+def _start(python: Python, arguments: Sequence[str], variables: Mapping[str, str]) -> Child:
     # Windows limits a command line to 32,767 characters, which a folder of mosaics can pass.
-    process.write(json.dumps(list(arguments)).encode())
-    process.closeWriteChannel()
-    return process
-
-
-def _follow(process: QProcess, on_line: Callable[[str], None], feedback: QgsFeedback, stop_file: Path | None) -> Ending:
-    errors, running = b"", True
+    given = json.dumps(list(arguments)).encode()
     try:
-        while running:
+        return Child([python.path, *python.options(), str(_BOOTSTRAP)], variables, given)
+    except OSError as error:
+        recent_output.append(f"{python.path}: {error.strerror}")
+        if Path(python.path).is_file():
+            reason = tr("{} could not be started ({}). If it is there, security software may be blocking it.")
+        else:
+            reason = tr("{} could not be started, because there is no such program. Choose Python's own file.")
+        raise EngineError(reason.format(python.path, error.strerror)) from None
+
+
+def _follow(child: Child, on_line: Callable[[str], None], feedback: QgsFeedback, stop_file: Path | None) -> Ending:
+    has_ended = False
+    try:
+        while not has_ended:
             if feedback.isCanceled():
                 raise EngineError(tr("Cancelled."))
-            process.waitForFinished(_POLL_MS)
-            running = process.state() != QProcess.ProcessState.NotRunning
-            errors = (errors + bytes(process.readAllStandardError()).replace(b"\0", b""))[-8000:]
-            while process.canReadLine():
-                on_line(bytes(process.readLine()).decode(errors="replace").rstrip())
+            has_ended = child.ends_within(_POLL_SECONDS)
+            for line in child.new_lines():
+                on_line(line)
     finally:
-        _stop(process, stop_file)
-    text = errors.decode(errors="replace")
-    recent_output.extend(text.splitlines())
-    return Ending(process.exitCode(), process.exitStatus() == QProcess.ExitStatus.CrashExit, text)
-
-
-def _stop(process: QProcess, stop_file: Path | None) -> None:
-    if stop_file and process.state() != QProcess.ProcessState.NotRunning:
-        # Asking first lets training keep what it has learned, and a database close. A full disk must not prevent
-        # the kill.
-        with suppress(OSError):
-            stop_file.touch()
-            process.waitForFinished(_GRACE_MS)
-    process.kill()
-    process.waitForFinished()
+        if stop_file and not has_ended:
+            # Asking first lets training keep what it has learned, and a database close. A full disk must not prevent
+            # the kill.
+            with suppress(OSError):
+                stop_file.touch()
+                child.ends_within(_GRACE_SECONDS)
+        child.kill()
+    errors = child.errors.decode(errors="replace")
+    recent_output.extend(errors.splitlines())
+    return Ending(child.code, child.has_crashed, errors)

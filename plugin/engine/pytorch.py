@@ -8,11 +8,12 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from qgis.PyQt.QtCore import QProcess
-
 from ..common import tr
+from .child import Child
 from .process import EngineError
 from .support import Support
+
+_PATIENCE_SECONDS = 30
 
 INDEX = "https://download.pytorch.org/whl/"
 
@@ -127,12 +128,13 @@ def find_card() -> Card:
     Raises:
         EngineError: It has none, or the driver does not say.
     """
-    query = QProcess()
-    query.start("nvidia-smi", ["--query-gpu=compute_cap,driver_version,name", "--format=csv,noheader"])
-    if not query.waitForStarted():
-        raise EngineError(tr("GPU support needs an NVIDIA card with its driver, and this computer has none."))
-    query.waitForFinished()
-    answer = bytes(query.readAllStandardOutput()).decode(errors="replace")
+    try:
+        query = Child(["nvidia-smi", "--query-gpu=compute_cap,driver_version,name", "--format=csv,noheader"])
+    except OSError:
+        raise EngineError(tr("GPU support needs an NVIDIA card with its driver, and this computer has none.")) from None
+    if not query.ends_within(_PATIENCE_SECONDS):
+        query.kill()
+    answer = "\n".join(query.new_lines())
     rows = re.findall(r"^(\d+\.\d+), (\d+\.\d+)\S*, (.*\S)", answer, re.MULTILINE)
     if not rows:
         # Drivers from before CUDA 12 do not know the question.
