@@ -129,7 +129,7 @@ def test_a_count_that_ends_early_leaves_nothing(large_mosaic, desktop, plugin, q
     child = engine_at_work(qtbot, tmp_path)
     qtbot.waitUntil(lambda: any(item.sketches for item in previews(desktop)), timeout=60_000)
     if ending == "too slow to stop":
-        monkeypatch.setattr(process, "_GRACE_MS", 100)
+        monkeypatch.setattr(process, "_GRACE_SECONDS", 0.1)
         child.suspend()
     {"unload": plugin.unload, "killed": child.kill}.get(ending, panel.job.cancel_button.click)()
     if ending != "unload":
